@@ -1,0 +1,87 @@
+//! What only a session's owner does: taking steps, carrying messages and clearing up after a crash.
+//!
+//! A duty that has been overtaken, such as the end of a job that was cancelled meanwhile, decides
+//! nothing. So an owner may report whatever it sees, however late or often.
+
+mod advance;
+mod delivery;
+mod evaluate;
+mod interrupt;
+mod job;
+mod route;
+mod start;
+
+pub(crate) use interrupt::{lose_flight, stop};
+pub use job::{Exit, JobEnd};
+
+use crate::Result;
+use crate::decision::{Context, Decision};
+use crate::fact::{Hold, TurnEnd};
+use crate::run::Run;
+use crate::time::Millis;
+
+#[derive(Clone, Copy)]
+pub enum Duty<'a> {
+    /// Take the run's next step. The owner has the actions for which `can_call` is true.
+    Advance {
+        can_call: &'a dyn Fn(&str) -> bool,
+    },
+    /// A shell or action step has ended, on its own or because its time was up.
+    Finish {
+        attempt: u64,
+        end: &'a JobEnd,
+        timed_out: bool,
+    },
+    /// The [clock](Run::clock) of an agent step or a turn has run out.
+    Expire {
+        attempt: Option<u64>,
+    },
+    /// The clock of an agent step has stopped.
+    Suspend {
+        attempt: u64,
+        active: Millis,
+    },
+
+    /// Settle what an earlier owner left undone. `connected` says that this one has a live agent.
+    Recover {
+        connected: bool,
+    },
+    /// The owner is leaving, and has stopped its processes.
+    Park,
+
+    Claim {
+        message: u64,
+    },
+    Sent {
+        message: u64,
+    },
+    /// The message was definitely not sent. With a `problem`, trying again at once would not help.
+    Unsent {
+        message: u64,
+        problem: Option<&'a str>,
+    },
+    /// `text` is the final reply of a settled turn, and otherwise what went wrong.
+    EndTurn {
+        message: u64,
+        end: TurnEnd,
+        text: &'a str,
+    },
+    /// Hold the messages of a run that has ended.
+    Hold(&'a Hold),
+}
+
+pub fn decide(run: &Run, duty: Duty<'_>, cx: Context<'_>) -> Result<Decision> {
+    Ok(match duty {
+        Duty::Advance { can_call } => advance::decide(run, can_call, cx)?,
+        Duty::Finish { attempt, end, timed_out } => job::finish(run, attempt, end, timed_out, cx)?,
+        Duty::Expire { attempt } => delivery::expire(run, attempt, cx)?,
+        Duty::Suspend { attempt, active } => interrupt::suspend(run, attempt, active),
+        Duty::Recover { connected } => interrupt::recover(run, connected),
+        Duty::Park => interrupt::park(run),
+        Duty::Claim { message } => delivery::claim(run, message),
+        Duty::Sent { message } => delivery::sent(run, message),
+        Duty::Unsent { message, problem } => delivery::unsent(run, message, problem, cx)?,
+        Duty::EndTurn { message, end, text } => delivery::end_turn(run, message, end, text, cx)?,
+        Duty::Hold(hold) => delivery::hold(run, hold),
+    })
+}

@@ -1,0 +1,134 @@
+//! Starts an attempt at a node, bound to the settings of this moment.
+
+use serde_json::{Value, json};
+
+use super::evaluate::{View, failure, unusable};
+use super::route;
+use crate::decision::{Context, Decision, Job, Sequel, ShellWork, Work};
+use crate::fact::{Fact, Finish, Outcome, Step, StepResult, Subject, Task};
+use crate::id::{NodePath, effect_key};
+use crate::payload::Stash;
+use crate::run::Run;
+use crate::template::{Computed, Template};
+use crate::time::Millis;
+use crate::workflow::{Body, Include, Node, Shell};
+use crate::{Error, Result, json, limits};
+
+pub fn decide(
+    run: &Run,
+    path: NodePath,
+    visit: u64,
+    can_call: &dyn Fn(&str) -> bool,
+    cx: Context<'_>,
+) -> Result<Decision> {
+    let node = cx.definition.node(&path)?;
+    if let Body::Action(action) = node.body()
+        && !can_call(&action.call)
+    {
+        return Ok(Decision {
+            sequel: Some(Sequel::Lacks(action.call.clone())),
+            ..Decision::default()
+        });
+    }
+    let frame = run.frame();
+    let (attempt, kind) = (run.attempts + 1, node.body().kind());
+    let step = Step { attempt, kind, node: path, settings: frame.binding(), visit };
+    let workflow = cx.definition.mounted(frame.mount())?;
+    let view = View { run, frame, nodes: &frame.nodes, step: &step, workflow, values: cx.values };
+    open(&view, node, cx).or_else(|error| Ok(Finish::new(step.clone(), failure(error)?).into()))
+}
+
+fn open(view: &View<'_>, node: &Node, cx: Context<'_>) -> Result<Decision> {
+    let mut decision = Decision::default();
+    let stash = &mut decision.stash;
+    let finished = |result| Fact::from(Finish::new(view.step.clone(), result));
+    let started = |task| Fact::StepStarted { step: view.step.clone(), task: Box::new(task) };
+    let timeout = node.timeout.as_ref().map(|it| it.limit()).transpose().map_err(Error::corrupt)?;
+    let mut job = |work, repeatable| {
+        let View { run, frame, step, .. } = view;
+        let effect_key = effect_key(&run.effects, &step.node, frame.invocation, step.visit);
+        let job = Job { run: run.id.clone(), step: (*step).clone(), effect_key, work };
+        decision.sequel = Some(Sequel::Start(Box::new(job)));
+        started(Task::Job { repeatable, timeout: timeout.flatten() })
+    };
+    let mut message = None;
+    let fact = match node.body() {
+        Body::Compute(computed) => {
+            finished(StepResult::ok(Some(stash.keep(view.compute(computed)?, limits::OUTPUT)?)))
+        }
+        Body::Route(expr) => route::take(view, node, expr, stash)?.into(),
+        Body::Fail(reason) => {
+            finished(StepResult::error(Outcome::Failed, view.render(reason)?.trim()))
+        }
+        Body::Notify(notice) => {
+            message = Some(Subject::Notice(view.text(notice, stash)?));
+            finished(StepResult::ok(Some(stash.payload(Value::Null))))
+        }
+        Body::Agent(agent) => {
+            let prompt = view.text(&agent.prompt, stash)?;
+            let shown = view.run.scopes().next_back().map(|(_, scope)| {
+                (
+                    scope.binding(),
+                    stash.payload(json::sketch(&scope.value, limits::SUMMARY_BYTES).into()),
+                )
+            });
+            started(Task::Agent {
+                prompt,
+                shown,
+                timeout: timeout.unwrap_or(Some(limits::AGENT_TIMEOUT)),
+            })
+        }
+        Body::Checkpoint(checkpoint) => {
+            let wait = checkpoint
+                .deadline
+                .as_ref()
+                .map(|it| view.render(it)?.parse::<Millis>().map_err(unusable));
+            let deadline = wait.transpose()?.map(|wait| cx.now.plus(wait));
+            message = Some(Subject::Question { attempt: view.step.attempt });
+            started(Task::Checkpoint { deadline, prompt: view.text(&checkpoint.prompt, stash)? })
+        }
+        Body::Include(include) => started(enter(view, include, stash, cx)?),
+        Body::Shell(shell) => job(Work::Shell(command(view, shell)?), shell.repeatable),
+        Body::Action(action) => {
+            let input =
+                action.input.as_ref().map_or(Ok(Value::Null), |input| view.compute(input))?;
+            let settings =
+                view.frame.scope.as_ref().map(|scope| scope.value.clone()).unwrap_or_default();
+            job(Work::Action { call: action.call.clone(), input, settings }, action.repeatable)
+        }
+    };
+    decision.record(fact);
+    message.into_iter().for_each(|subject| decision.queue(view.run, subject));
+    Ok(decision)
+}
+
+fn enter(view: &View<'_>, include: &Include, stash: &mut Stash, cx: Context<'_>) -> Result<Task> {
+    let child = cx.definition.mounted(view.step.node.as_str())?;
+    let compute =
+        |computed: &Option<Computed>| computed.as_ref().map(|it| view.compute(it)).transpose();
+    let input = child.admit(compute(&include.input)?.unwrap_or(json!({})))?;
+    let settings = child.settings.as_ref().map(|settings| {
+        let mut value = settings.initial.clone();
+        compute(&include.settings)?.into_iter().for_each(|over| json::overlay(&mut value, over));
+        settings.admit(&value).map(|()| stash.store(&value))
+    });
+    Ok(Task::Include { settings: settings.transpose()?, input: stash.keep(input, limits::INPUT)? })
+}
+
+fn command(view: &View<'_>, shell: &Shell) -> Result<ShellWork> {
+    let render = |template: &Option<Template>| {
+        template.iter().map(|it| view.render(it)).collect::<Result<String>>()
+    };
+    let argv = match &shell.script {
+        Some(script) => ["sh", "-ec", script, view.step.node.as_str()].map(str::to_owned).into(),
+        None => shell.run.iter().flatten().map(|it| view.render(it)).collect::<Result<_>>()?,
+    };
+    let env = shell.env.iter().map(|(name, value)| Ok((name.clone(), view.render(value)?)));
+    Ok(ShellWork {
+        argv,
+        env: env.collect::<Result<_>>()?,
+        stdin: render(&shell.stdin)?,
+        cwd: render(&shell.cwd)?,
+        stdout_bytes: if shell.json { limits::OUTPUT.max_text() } else { limits::CAPTURE_BYTES },
+    })
+}

@@ -1,0 +1,107 @@
+//! Every limit. All are inclusive, and sizes are canonical UTF-8 bytes.
+
+use crate::time::Millis;
+use crate::{Code, Error, Result};
+
+const KIB: usize = 1024;
+const MIB: usize = KIB * KIB;
+
+/// A bound whose breach is a `limit-exceeded` error.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub max: usize,
+    what: &'static str,
+    unit: &'static str,
+    advice: &'static str,
+}
+
+impl Limit {
+    const fn new(what: &'static str, max: usize, unit: &'static str, advice: &'static str) -> Self {
+        Self { max, what, unit, advice }
+    }
+
+    pub fn check(self, actual: usize) -> Result<()> {
+        if actual <= self.max { Ok(()) } else { Err(self.exceeded(actual)) }
+    }
+
+    pub fn exceeded(self, actual: impl std::fmt::Display) -> Error {
+        let Self { max, what, unit, advice } = self;
+        Error::new(Code::LimitExceeded, format!("{what}: {actual} {unit}, and the limit is {max}"))
+            .with_hint(advice)
+    }
+
+    /// How much text can be worth reading for a value within this limit, allowing for `\u` escapes
+    /// and indentation.
+    pub const fn max_text(self) -> usize {
+        self.max * 8
+    }
+}
+
+const SPLIT: &str = "split it into several changes";
+const BY_PATH: &str = "keep large data in a file and pass its path";
+const FLATTEN: &str = "flatten the value";
+const SHORTEN: &str = "use a shorter one";
+
+pub const PATCH_OPERATIONS: Limit = Limit::new("the patch is too long", 256, "operations", SPLIT);
+pub const PATCH: Limit = Limit::new("the patch is too large", 64 * KIB, "bytes", SPLIT);
+pub const POINTER: Limit = Limit::new("the pointer is too long", KIB, "bytes", SHORTEN);
+pub const SETTINGS: Limit = Limit::new("the settings are too large", 256 * KIB, "bytes", BY_PATH);
+pub const DEPTH: Limit = Limit::new("the value is too deep", 64, "levels", FLATTEN);
+pub const FOLLOW_UP: Limit = Limit::new("the follow-up is too long", 64 * KIB, "bytes", BY_PATH);
+pub const UNSENT_FOLLOW_UPS: Limit =
+    Limit::new("the queue is full", 1000, "unsent follow-ups", "remove or combine some");
+pub const FOLLOW_UPS: Limit = Limit::new(
+    "the run has had too many follow-ups",
+    10_000,
+    "with the removed ones",
+    "queue it on a later run",
+);
+pub const INPUT: Limit = Limit::new("the input is too large", 4 * MIB, "bytes", BY_PATH);
+pub const OUTPUT: Limit = Limit::new("the output is too large", 4 * MIB, "bytes", BY_PATH);
+pub const RENDERED: Limit = Limit::new("the rendered text is too long", 32 * MIB, "bytes", BY_PATH);
+pub const NOTE: Limit = Limit::new("the note is too long", 4 * KIB, "bytes", SHORTEN);
+pub const PROGRESS: Limit = Limit::new("the update is too large", 4 * KIB, "bytes", BY_PATH);
+pub const PROGRESS_KEYS: Limit =
+    Limit::new("the step has too many progress keys", 32, "keys", "reuse a key");
+/// Request IDs, session and controller names, and progress keys.
+pub const NAME: Limit = Limit::new("the name is too long", 256, "bytes", SHORTEN);
+pub const WORKFLOW_FILE: Limit =
+    Limit::new("the workflow file is too large", MIB, "bytes", "split it with `include`");
+pub const INCLUDE_DEPTH: Limit =
+    Limit::new("includes nest too deeply", 16, "levels", "inline some of them");
+/// minijinja recurses once per operator, which its fuel does not bound.
+pub const EXPRESSION: Limit =
+    Limit::new("the expression is too long", 256, "tokens", "split it over `compute` nodes");
+pub const HOST_FRAME: Limit = Limit::new("the frame is too large", 8 * MIB, "bytes", BY_PATH);
+
+/// A whole message to a model.
+pub const MESSAGE_BYTES: usize = 96 * KIB;
+/// Each of a command's stdout and stderr.
+pub const CAPTURE_BYTES: usize = MIB;
+/// An error or reason as it is recorded.
+pub const REASON_BYTES: usize = 2 * KIB;
+/// A larger value goes to the value store, and the event names its hash.
+pub const INLINE_BYTES: usize = 128;
+/// An insertion of this size is a piece of its own in rendered text, so it is stored once.
+pub const PIECE_BYTES: usize = KIB;
+/// Only this many insertions, the largest, become pieces.
+pub const PIECES: usize = 32;
+/// A settings summary in a step message.
+pub const SUMMARY_BYTES: usize = 4 * KIB;
+/// A run's output in a status or a closing message.
+pub const SHOWN_OUTPUT_BYTES: usize = 16 * KIB;
+
+pub const YAML_NODES: usize = 50_000;
+pub const YAML_SCALAR_BYTES: usize = 4 * MIB;
+pub const TEMPLATE_FUEL: u64 = 10_000_000;
+
+pub const DEFAULT_MAX_STEPS: u64 = 100;
+pub const RECORDED_REFUSALS: u32 = 1000;
+pub const REMINDERS: u32 = 2;
+/// A step that has taken its owner down this often pauses the run.
+pub const CRASHES: u32 = 3;
+/// No step starts while this many messages wait to be sent.
+pub const PENDING_MESSAGES: usize = 100;
+pub const AUTOMATIC_LAUNCHES: u32 = 2;
+pub const AGENT_TIMEOUT: Millis = Millis(60 * 60 * 1000);
+pub const CLOSING_TURN: Millis = Millis(15 * 60 * 1000);

@@ -1,0 +1,122 @@
+//! Decoding, shortening and listing text.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use crate::{Code, Error, Result};
+
+/// Decodes a file as it was saved: UTF-8, or whatever its byte-order mark says.
+pub fn decode(bytes: &[u8], code: Code) -> Result<Cow<'_, str>> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text),
+        (text, encoding, _) => {
+            let line = 1 + text
+                .chars()
+                .take_while(|c| !"\u{fffd}\0".contains(*c))
+                .filter(|&c| c == '\n')
+                .count();
+            Err(Error::new(code, format!("line {line} is not {} text", encoding.name()))
+                .with_hint("save it as UTF-8"))
+        }
+    }
+}
+
+/// At most `max` bytes of `text`, with `…` where its end was cut.
+pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
+    if text.len() <= max {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max.saturating_sub('…'.len_utf8()))]).into()
+}
+
+/// The head and tail of `text` around `marker`, in at most `max` bytes if the marker fits.
+pub fn cut_middle(text: &str, max: usize, marker: &str) -> String {
+    let each = max.saturating_sub(marker.len()).min(text.len()) / 2;
+    let head = &text[..text.floor_char_boundary(each)];
+    let tail = &text[text.ceil_char_boundary(text.len() - each)..];
+    [head, marker, tail].concat()
+}
+
+/// The largest size to which the bigger of `sizes` can be cut so that all of them fit `budget`.
+pub fn fair_share(sizes: impl IntoIterator<Item = usize>, mut budget: usize) -> usize {
+    let mut sizes: Vec<usize> = sizes.into_iter().collect();
+    sizes.sort_unstable();
+    for (index, &size) in sizes.iter().enumerate() {
+        let share = budget / (sizes.len() - index);
+        if size > share {
+            return share;
+        }
+        budget -= size;
+    }
+    usize::MAX
+}
+
+/// Displays a unit variant under the name that serde gives it, padded as the format asks.
+pub fn variant_name(
+    variant: &impl serde::Serialize,
+    f: &mut std::fmt::Formatter<'_>,
+) -> std::fmt::Result {
+    f.pad(serde_json::json!(variant).as_str().unwrap_or_default())
+}
+
+/// `a, b, c`.
+pub fn list(items: impl IntoIterator<Item: Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// `1 step`, `2 steps`.
+pub fn count(n: u64, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// A hint for a misspelt name: the likely one, or else the choices.
+pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let typed = clip(typed, 128).to_lowercase();
+    let distance = |name: &&str| strsim::damerau_levenshtein(&typed, &name.to_lowercase());
+    match known.iter().copied().min_by_key(distance) {
+        Some(name) if distance(&name) <= typed.len().div_ceil(3) => {
+            format!("did you mean `{name}`?")
+        }
+        Some(_) => format!("choose from: {}", clip(&list(known), 300)),
+        None => "there are none to choose from".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_order_mark_picks_the_encoding() {
+        assert_eq!(decode(b"\xef\xbb\xbfa", Code::Usage).unwrap(), "a");
+        assert_eq!(decode(b"\xff\xfea\0", Code::Usage).unwrap(), "a");
+        assert_eq!(
+            decode(b"a\n\xe9", Code::Usage).unwrap_err().message(),
+            "line 2 is not UTF-8 text"
+        );
+        assert_eq!(
+            decode(b"a\0b\0", Code::Usage).unwrap_err().message(),
+            "line 1 is not UTF-8 text"
+        );
+    }
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(clip("ééé", 6), "ééé");
+        assert_eq!(clip("éééé", 6), "é…");
+        assert_eq!(cut_middle("aéébééc", 9, "|"), "aé|éc");
+    }
+
+    #[test]
+    fn small_items_keep_their_size_and_large_ones_share_the_rest() {
+        assert_eq!(fair_share([10, 500, 900], 110), 50);
+        assert_eq!(fair_share([50, 50], 100), usize::MAX);
+    }
+
+    #[test]
+    fn suggestions_are_close_or_complete() {
+        assert_eq!(suggest("tset", ["build", "test"]), "did you mean `test`?");
+        assert_eq!(suggest("zzz", ["build", "test"]), "choose from: build, test");
+    }
+}

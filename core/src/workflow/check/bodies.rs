@@ -1,0 +1,109 @@
+//! What each kind of node asks of its body.
+
+use super::Checker;
+use crate::actor::ActorType;
+use crate::json::child;
+use crate::time::Millis;
+use crate::workflow::{Body, Checkpoint, Include, Node, Shell, Workflow};
+
+impl Checker<'_> {
+    pub fn body(
+        &mut self,
+        node_at: &str,
+        node: &Node,
+        body: Body<'_>,
+        included: Option<&Workflow>,
+    ) {
+        let at = &child(node_at, body.kind());
+        match body {
+            Body::Agent(agent) => {
+                self.names(&child(at, "prompt"), &agent.prompt);
+                self.schema(&child(at, "output"), agent.output.as_ref());
+            }
+            Body::Shell(shell) => self.shell(at, shell),
+            Body::Action(action) => self.computed(&child(at, "input"), action.input.as_ref()),
+            Body::Compute(computed) => self.computed(at, Some(computed)),
+            Body::Route(expr) => self.names(at, expr),
+            Body::Notify(template) | Body::Fail(template) => self.names(at, template),
+            Body::Checkpoint(checkpoint) => self.checkpoint(at, node, checkpoint),
+            Body::Include(include) => self.include(at, include, included),
+        }
+        let at = &child(node_at, "timeout");
+        match node.timeout.as_ref().map(|timeout| timeout.limit()) {
+            Some(Err(why)) => self.problems.at_value(at, why, "give it a unit, or write `none`"),
+            Some(Ok(Some(_))) if !body.kind().is_effectful() => self.problems.at_key(
+                at,
+                format!("`timeout` does not apply to {} nodes", body.kind()),
+                "it bounds agent, shell and action steps; a checkpoint takes `deadline`",
+            ),
+            _ => {}
+        }
+    }
+
+    fn shell(&mut self, at: &str, shell: &Shell) {
+        match (&shell.run, &shell.script) {
+            (Some(arguments), None) if !arguments.is_empty() => {
+                for (index, argument) in arguments.iter().enumerate() {
+                    self.names(&format!("{at}/run/{index}"), argument);
+                }
+            }
+            (None, Some(script)) => self.script(&child(at, "script"), script),
+            _ => self.problems.at_key(
+                at,
+                "a shell step needs one of `run` and `script`",
+                "write `run: [program, argument]` or `script: text for sh`",
+            ),
+        }
+        for (name, value) in &shell.env {
+            let at = child(&child(at, "env"), name);
+            if name.is_empty() || name.contains(['=', '\0']) {
+                self.problems.at_key(&at, "not a variable name", "use letters, digits and `_`");
+            }
+            self.names(&at, value);
+        }
+        for (key, template) in [("stdin", &shell.stdin), ("cwd", &shell.cwd)] {
+            template.iter().for_each(|template| self.names(&child(at, key), template));
+        }
+    }
+
+    fn checkpoint(&mut self, at: &str, node: &Node, checkpoint: &Checkpoint) {
+        self.names(&child(at, "prompt"), &checkpoint.prompt);
+        self.schema(&child(at, "answer"), checkpoint.answer.as_ref());
+        let by = checkpoint.answerers();
+        if by.contains(&ActorType::Policy) || (by.is_empty() && checkpoint.deadline.is_none()) {
+            let hint = "list some of session, human and controller, or set a `deadline`";
+            self.problems.at_value(
+                &child(at, "by"),
+                "`by` does not say who can end this wait",
+                hint,
+            );
+        }
+        if let Some(deadline) = &checkpoint.deadline {
+            self.names(&child(at, "deadline"), deadline);
+            if let Some(Err(why)) = deadline.literal().map(str::parse::<Millis>) {
+                self.problems.at_value(&child(at, "deadline"), why, "give it a unit");
+            }
+        }
+        let at = &child(at, "default");
+        match checkpoint.default.as_ref().map(|answer| checkpoint.accept(node, answer)) {
+            Some(Err(why)) => self.problems.at_value(at, why, "the default must be a valid answer"),
+            Some(_) if checkpoint.deadline.is_none() => {
+                self.problems.at_key(at, "a `default` is used only after a `deadline`", "add one");
+            }
+            _ => {}
+        }
+    }
+
+    fn include(&mut self, at: &str, include: &Include, included: Option<&Workflow>) {
+        self.computed(&child(at, "input"), include.input.as_ref());
+        self.computed(&child(at, "settings"), include.settings.as_ref());
+        let Some(included) = included else { return };
+        if include.settings.is_some() && included.settings.is_none() {
+            let message = format!("`{}` declares no settings", included.name);
+            self.problems.at_key(&child(at, "settings"), message, "pass the value as `input`");
+        }
+        if let (None, Err(error)) = (&include.input, included.admit(serde_json::json!({}))) {
+            self.problems.at_key(at, error.message(), "add `input`");
+        }
+    }
+}

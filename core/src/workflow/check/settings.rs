@@ -1,0 +1,72 @@
+//! The initial value, rules and guards.
+
+use std::collections::HashMap;
+
+use json_patch::jsonptr::Pointer;
+
+use super::Checker;
+use crate::Code;
+use crate::actor::ActorType;
+use crate::settings::{Permission, Rule, Settings};
+
+impl Checker<'_> {
+    pub fn settings(&mut self) {
+        let Some(settings) = &self.workflow.settings else { return };
+        self.schema("/settings/schema", settings.schema.as_ref());
+        self.initial(settings);
+        let mut first_on_path: HashMap<&str, &Rule> = HashMap::new();
+        for (index, rule) in settings.rules.0.iter().enumerate() {
+            let at = format!("/settings/rules/{index}/path");
+            let first = *first_on_path.entry(&rule.path).or_insert(rule);
+            if Pointer::parse(&rule.path).is_err() {
+                let hint = "start it with `/`; inside a key, write `~` as `~0` and `/` as `~1`";
+                self.problems.at_value(&at, format!("`{}` is not a JSON Pointer", rule.path), hint);
+            } else if rule.path.split('/').any(|token| token == "-" || token == "*") {
+                let hint = "a rule covers everything below its path, so name the parent; use a guard for the rest";
+                self.problems.at_value(&at, "`-` and `*` name no place in a rule", hint);
+            } else if rule.path == "/" && settings.initial.get("").is_none() {
+                let hint = "the path of the whole value is \"\"";
+                self.problems.at_value(&at, "`/` is the member whose name is empty", hint);
+            } else if let Some(it) =
+                Permission::ALL.iter().find(|&&it| first.holders(it) != rule.holders(it))
+            {
+                let message = format!("two rules on `{}` disagree about who may {it}", rule.path);
+                self.problems.at_value(&at, message, "merge them into one rule");
+            }
+            if Permission::ALL.iter().any(|&it| rule.allows(ActorType::Policy, it)) {
+                self.problems.at_key(
+                    &at,
+                    "unknown actor \"policy\"",
+                    "choose from: session, human, controller",
+                );
+            }
+        }
+        for (index, guard) in settings.guards.iter().enumerate() {
+            self.guard(&format!("/settings/guards/{index}/refuse"), &guard.refuse);
+        }
+    }
+
+    fn initial(&mut self, settings: &Settings) {
+        match (settings.admit(&settings.initial), &settings.schema) {
+            (Ok(()), _) => {}
+            (Err(error), Some(schema)) if error.code() == Code::InvalidSettings => {
+                // A schema that does not compile has been reported already.
+                for flaw in
+                    schema.flaws(&settings.initial).iter().filter(|_| schema.validator().is_ok())
+                {
+                    let message =
+                        format!("the initial settings fail their schema: {}", flaw.message);
+                    let at = format!("/settings/initial{}", flaw.pointer);
+                    self.problems.at_value(&at, message, "change the value or the schema");
+                }
+            }
+            (Err(error), _) => {
+                self.problems.at_key(
+                    "/settings/initial",
+                    error.message(),
+                    error.hint().unwrap_or_default(),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Judges history again. Each event is put back to the rules that should have produced it, so a
+//! forgery fails here even though its hashes are in order.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use midrun_core::actor::{Actor, ActorType};
+use midrun_core::command::{self, Command, Edit, Settle, not_for_models};
+use midrun_core::decision::Context;
+use midrun_core::duty::{self, Duty};
+use midrun_core::event::Event;
+use midrun_core::fact::{Creation, End, Fact, Finish, Outcome, StopCause, Subject, Task};
+use midrun_core::id::RunId;
+use midrun_core::json::{sketch, to_canonical};
+use midrun_core::payload::{Text, Values};
+use midrun_core::run::Run;
+use midrun_core::workflow::{Definition, NodeKind};
+use midrun_core::{Error, Hash, Result, session};
+use serde_json::json;
+
+/// What each audited run would pass on to a restart: its definition and its final root settings.
+#[derive(Default)]
+pub struct Lineage(HashMap<RunId, (Hash, Option<Hash>)>);
+
+impl Lineage {
+    pub fn note(&mut self, run: &Run) {
+        if run.ended.is_some() {
+            self.0.insert(run.id.clone(), (run.definition, run.root().binding().map(|it| it.hash)));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Auditor(Option<Definition>);
+
+impl Auditor {
+    /// `run` is the state before `event`, if there is one yet.
+    pub fn judge(
+        &mut self,
+        run: Option<&Run>,
+        event: &Event,
+        values: &dyn Values,
+        lineage: &Lineage,
+    ) -> Result<()> {
+        let judged = match (run.zip(self.0.as_ref()), &event.fact) {
+            (Some((run, definition)), fact) => {
+                let key = event.request.as_ref().map(|request| &request.id);
+                let cx = Context { actor: &event.actor, key, now: event.at, definition, values };
+                if event.actor.kind == ActorType::Policy {
+                    owner(run, fact, cx)
+                } else {
+                    caller(run, fact, cx)
+                }
+            }
+            (None, Fact::RunCreated(creation)) => {
+                let definition = Definition::from_recorded(Arc::unwrap_or_clone(
+                    values.value(creation.definition)?,
+                ))?;
+                created(creation, self.0.insert(definition), &event.actor, lineage)
+            }
+            (None, Fact::RunPruned { .. }) => not_for_models(&event.actor, "prune runs"),
+            (None, _) => Ok(()),
+        };
+        judged.map_err(|error| {
+            let (kind, actor) = (event.fact.kind(), event.actor.kind);
+            Error::corrupt(format!("the workflow does not allow this {kind} by a {actor}: {}", error.message()))
+                .with_hint("the hashes are in order, so this history was rewritten; compare it with an anchor or a backup")
+        })
+    }
+}
+
+fn created(
+    creation: &Creation,
+    definition: &Definition,
+    actor: &Actor,
+    lineage: &Lineage,
+) -> Result<()> {
+    if actor.session().is_some_and(|session| session != creation.conversation.session) {
+        not_for_models(actor, "start a run in another session")?;
+    }
+    let recorded = (creation.definition, creation.settings);
+    let expected = match creation.origin.as_ref().filter(|origin| origin.restart) {
+        // A run stands alone, so its parent may have been pruned or left out of an export.
+        Some(origin) => lineage.0.get(&origin.run).copied().unwrap_or(recorded),
+        None if creation.progress.is_some() => {
+            return Err(Error::corrupt("only a restart inherits work"));
+        }
+        None => (
+            creation.definition,
+            definition.root().settings.as_ref().map(|it| Hash::of_value(&it.initial)),
+        ),
+    };
+    if expected == recorded {
+        return Ok(());
+    }
+    Err(Error::mismatch(
+        "its definition and initial settings",
+        to_canonical(&expected),
+        to_canonical(&recorded),
+    ))
+}
+
+/// A fact that a person, model or program recorded must be one that its command yields.
+fn caller(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
+    run.admit(cx.actor)?;
+    let command = match fact {
+        Fact::SettingsChanged(change) => Command::ChangeSettings {
+            edit: Edit::Patch(change.patch.clone()),
+            scope: Some(change.scope.to_string()),
+            expect: None,
+        },
+        Fact::StepFinished(finish) => reply(run, finish, cx)?,
+        Fact::StepRetried { .. } => Command::Resume { settle: Some(Settle::Retry) },
+        Fact::FollowUpRemoved { id } => Command::RemoveFollowUp { id: id.to_string() },
+        Fact::Paused(_) => Command::Pause,
+        Fact::Resumed {} => Command::Resume { settle: None },
+        Fact::StepStopped { .. } | Fact::RunEnded(_) => Command::Cancel,
+        Fact::MessageQueued { subject: Subject::Notice(_), .. }
+            if run.ended.as_ref().is_some_and(|ended| ended.ending.status == End::Cancelled) =>
+        {
+            return Ok(());
+        }
+        Fact::ChangeRefused { .. }
+        | Fact::FollowUpQueued { .. }
+        | Fact::ProgressReported { .. }
+        | Fact::RunLaunched { .. } => return Ok(()),
+        Fact::RunMoved(_)
+        | Fact::MessageReleased { .. }
+        | Fact::MessageDoubted { .. }
+        | Fact::MessageSkipped { .. }
+        | Fact::TurnEnded { .. } => {
+            return not_for_models(cx.actor, "move a run or settle its messages");
+        }
+        _ => return Err(Error::corrupt("only the run's owner records that")),
+    };
+    let mut decision = command::decide(run, &command, cx)?;
+    if let Some(midrun_core::decision::Sequel::Refuse(error)) = decision.sequel.take() {
+        return Err(error);
+    }
+    among(&decision.facts, fact)
+}
+
+fn reply(
+    run: &Run,
+    Finish { result, step, note, .. }: &Finish,
+    cx: Context<'_>,
+) -> Result<Command> {
+    let request = run.request(step);
+    let output = result.output.as_ref().map(|output| output.load(cx.values)).transpose()?;
+    let output = Arc::unwrap_or_clone(output.unwrap_or_default());
+    Ok(match (result.outcome, step.kind) {
+        (Outcome::Skipped, _) => Command::Resume { settle: Some(Settle::Skip) },
+        (_, NodeKind::Checkpoint) => {
+            Command::Answer { request, answer: output, note: note.clone() }
+        }
+        _ => Command::Submit { request, output },
+    })
+}
+
+/// The owner may report what the world did, but the graph decides which step comes next.
+fn owner(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
+    let under_way = |finish: &Finish| {
+        run.attempt().is_some_and(|it| it.step == finish.step && it.step.kind.is_effectful())
+    };
+    match fact {
+        Fact::StepFinished(finish) if under_way(finish) => {
+            match (finish.result.outcome, finish.step.kind) {
+                (Outcome::Ok, NodeKind::Agent) => {
+                    let model = Actor::new(ActorType::Session, run.conversation.session.as_str());
+                    caller(run, fact, Context { actor: &model, ..cx })
+                }
+                (Outcome::Skipped, _) => {
+                    Err(Error::corrupt("only a person or a controller skips a step"))
+                }
+                _ => Ok(()),
+            }
+        }
+        Fact::StepStopped { cause: StopCause::Parked | StopCause::Crashed, .. } => {
+            let duties = [Duty::Park, Duty::Recover { connected: false }];
+            let facts = duties.into_iter().map(|duty| Ok(duty::decide(run, duty, cx)?.facts));
+            among(&facts.collect::<Result<Vec<_>>>()?.concat(), fact)
+        }
+        Fact::StepStarted { .. }
+        | Fact::StepFinished(_)
+        | Fact::StepStopped { .. }
+        | Fact::RunEnded(_) => {
+            let facts = duty::decide(run, Duty::Advance { can_call: &|_| true }, cx)?.facts;
+            among(&facts[..facts.len().min(1)], fact)
+        }
+        Fact::MessageClaimed { message } => match session::next_message(&[run]) {
+            Some((_, next)) if next.number == *message => Ok(()),
+            _ => Err(Error::corrupt("it was not that message's turn")),
+        },
+        Fact::Paused(_)
+        | Fact::RunMoved(_)
+        | Fact::StepSuspended { .. }
+        | Fact::MessageQueued { .. }
+        | Fact::MessageSent { .. }
+        | Fact::MessageReleased { .. }
+        | Fact::MessageDoubted { .. }
+        | Fact::TurnEnded { .. } => Ok(()),
+        _ => Err(Error::corrupt("the engine never does that of its own accord")),
+    }
+}
+
+fn among(expected: &[Fact], found: &Fact) -> Result<()> {
+    if expected.contains(found) || expected.iter().any(|fact| gist(fact) == gist(found)) {
+        return Ok(());
+    }
+    let show = |fact: &Fact| sketch(&json!(gist(fact)), 600);
+    Err(Error::mismatch(
+        "by the rules",
+        expected.first().map_or("nothing".into(), show),
+        show(found),
+    ))
+}
+
+/// A fact without its wording, which another release may phrase differently.
+fn gist(fact: &Fact) -> Fact {
+    let mut fact = fact.clone();
+    match &mut fact {
+        Fact::RunEnded(ending) => ending.reason = None,
+        Fact::StepFinished(finish) => finish.result.error = None,
+        Fact::StepStarted { task, .. } => match &mut **task {
+            Task::Agent { prompt, shown, .. } => (*prompt, *shown) = (Text(vec![]), None),
+            Task::Checkpoint { prompt, .. } => *prompt = Text(vec![]),
+            Task::Job { .. } | Task::Include { .. } => {}
+        },
+        _ => {}
+    }
+    fact
+}

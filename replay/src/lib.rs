@@ -1,0 +1,21 @@
+//! Verify, audit, time travel and export. A store and an exported file go through the same checks.
+
+mod anchor;
+mod audit;
+mod blame;
+mod export;
+mod import;
+mod index;
+mod inquiry;
+mod replay;
+mod settings_check;
+mod travel;
+mod verify;
+
+pub use anchor::Anchor;
+pub use blame::{Blame, blame};
+pub use export::export;
+pub use import::verify_export;
+pub use inquiry::{Damage, Inquiry, Report};
+pub use travel::{Timeline, scope_id, settings_at};
+pub use verify::{rebuild, verify_run, verify_store};

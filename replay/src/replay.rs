@@ -1,0 +1,142 @@
+//! Replays one stream whose links are being checked, wherever its events come from.
+
+use std::collections::HashSet;
+
+use midrun_core::chain::{self, Head};
+use midrun_core::event::Record;
+use midrun_core::fact::Fact;
+use midrun_core::id::RunId;
+use midrun_core::payload::Values;
+use midrun_core::{Error, Hash, Result};
+use midrun_projections::Projection;
+
+use crate::Inquiry;
+use crate::audit::{Auditor, Lineage};
+use crate::index::Index;
+use crate::settings_check::SettingsCheck;
+
+/// How many checked values a replay remembers before it forgets them all.
+const REMEMBERED_VALUES: usize = 1 << 16;
+
+/// A value store that can vouch for an entry without parsing it.
+pub trait Vault: Values {
+    fn check(&self, hash: Hash) -> Result<()>;
+}
+
+pub struct Replay {
+    pub id: RunId,
+    pub state: Option<Projection>,
+    /// Filled only by the index stream.
+    pub index: Index,
+    pub first: Option<Hash>,
+    length: u64,
+    anchored: Option<Head>,
+    checked: HashSet<Hash>,
+    settings: SettingsCheck,
+    auditor: Option<Auditor>,
+}
+
+impl Replay {
+    pub fn new(id: &RunId, inquiry: &Inquiry<'_>) -> Self {
+        Self {
+            id: id.clone(),
+            state: None,
+            index: Index::default(),
+            first: None,
+            length: 0,
+            anchored: inquiry.anchor.and_then(|anchor| anchor.streams.get(id).copied()),
+            checked: HashSet::new(),
+            settings: SettingsCheck::default(),
+            auditor: inquiry.audit.then(Auditor::default),
+        }
+    }
+
+    pub fn is_anchored(&self) -> bool {
+        self.anchored.is_some()
+    }
+
+    /// Takes the next event, whose link has been checked and which was stored in `bytes` bytes.
+    pub fn accept(
+        &mut self,
+        record: Record,
+        bytes: usize,
+        vault: &impl Vault,
+        lineage: &Lineage,
+    ) -> Result<()> {
+        self.length = record.event.number;
+        self.first.get_or_insert(record.hash);
+        self.examine(&record, vault, lineage)
+            .map_err(|error| chain::at(error, &self.id, self.length))?;
+        if self.id != RunId::INDEX {
+            Projection::fold(&mut self.state, &record, vault)?;
+        }
+        if let Fact::SettingsChanged(change) = record.event.fact {
+            self.settings.push(self.length, change, bytes);
+        }
+        Ok(())
+    }
+
+    fn examine(
+        &mut self,
+        Record { hash, event }: &Record,
+        vault: &impl Vault,
+        lineage: &Lineage,
+    ) -> Result<()> {
+        if let Some(anchored) =
+            self.anchored.filter(|it| it.length == event.number && it.hash != *hash)
+        {
+            return Err(Error::mismatch("its hash in the anchor", anchored.hash, hash));
+        }
+        if self.checked.len() > REMEMBERED_VALUES {
+            self.checked.clear();
+        }
+        event
+            .fact
+            .values()
+            .into_iter()
+            .filter(|it| self.checked.insert(*it))
+            .try_for_each(|it| vault.check(it))?;
+        let run = self.state.as_ref().map(|state| &state.run);
+        if let (Some(run), Fact::SettingsChanged(change)) = (run, &event.fact) {
+            self.settings.expect(run, &change.scope);
+        }
+        if self.id == RunId::INDEX {
+            self.index.evolve(event)?;
+        }
+        self.auditor.iter_mut().try_for_each(|auditor| auditor.judge(run, event, vault, lineage))
+    }
+
+    /// Ends the replay, given how reading went. Of several faults, the earliest is reported.
+    pub fn finish(&mut self, read: Result<()>, lineage: &mut Lineage) -> Result<()> {
+        // Only accepted changes were pushed, so any fault among them comes before one in reading.
+        if let Some((number, error)) = std::mem::take(&mut self.settings).finish() {
+            return Err(chain::at(error, &self.id, number));
+        }
+        read?;
+        if let Some(anchored) = self.anchored.filter(|anchored| anchored.length > self.length) {
+            let error = Error::mismatch(
+                "the anchor",
+                anchored,
+                format_args!("only {} events", self.length),
+            );
+            return Err(chain::at(error, &self.id, self.length + 1));
+        }
+        self.state
+            .iter()
+            .filter(|_| self.auditor.is_some())
+            .for_each(|state| lineage.note(&state.run));
+        Ok(())
+    }
+
+    /// Checks that this is the run which the index stream recorded.
+    pub fn check_indexed(&self, index: &Index) -> Result<()> {
+        match (index.live(&self.id)?.first, self.first.unwrap_or_default()) {
+            (indexed, first) if indexed == first => Ok(()),
+            (indexed, first) => Err(chain::at(
+                Error::mismatch("its hash in the index", indexed, first),
+                &self.id,
+                1,
+            )),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! A run as it was.
+
+use std::collections::BTreeMap;
+
+use midrun_core::chain::Head;
+use midrun_core::event::Record;
+use midrun_core::id::{NodePath, ScopeId};
+use midrun_core::run::Run;
+use midrun_core::{Code, Error, Result};
+use midrun_projections::{Projection, SettingsView};
+use midrun_store::{Loaded, Reader, Stream};
+
+/// A run's state at any of its events. It keeps a few hundred states along the way, so that moving
+/// about costs little after the first visit.
+#[derive(Default)]
+pub struct Timeline(BTreeMap<u64, (Head, Projection)>);
+
+impl Timeline {
+    /// The state just after event `number`.
+    pub fn at(&mut self, reader: &Reader, stream: &Stream, number: u64) -> Result<Loaded> {
+        let length = stream.head.length;
+        if !(1..=length).contains(&number) {
+            return Err(Error::new(
+                Code::NotFound,
+                format!("{} has events 1 to {length}", stream.id),
+            )
+            .with_hint("`midrun log` shows their numbers"));
+        }
+        let spacing = (length / 64).next_power_of_two().max(512);
+        let (head, mut state) =
+            self.0.range(..=number).next_back().map(|(_, mark)| mark.clone()).unzip();
+        let mut head = head.unwrap_or_default();
+        reader.follow(stream, &mut head, number, |record, _| {
+            let (projection, length) =
+                (Projection::fold(&mut state, &record, reader)?, record.event.number);
+            if length % spacing == 0 {
+                self.0.insert(length, (Head { hash: record.hash, length }, projection.clone()));
+            }
+            Ok(())
+        })?;
+        let state = state.ok_or_else(|| Error::corrupt(format!("{} has no events", stream.id)))?;
+        Ok(Loaded::new(Stream { head, ..stream.clone() }, state))
+    }
+}
+
+/// The scope, open or closed, that `name` means. A mount path means its latest entry.
+pub fn scope_id(run: &Run, name: &str) -> Result<ScopeId> {
+    match run.scope(name) {
+        Ok((_, scope)) => Ok(scope.id.clone()),
+        Err(error) if error.code() != Code::ScopeClosed => Err(error),
+        Err(_) => Ok(match run.invocations.get(&NodePath::from(name)) {
+            Some(&latest) => ScopeId::new(&run.id, name, latest),
+            None => name.into(),
+        }),
+    }
+}
+
+/// A scope's value at a change number, or else its last.
+pub fn settings_at(
+    reader: &Reader,
+    stream: &Stream,
+    scope: &ScopeId,
+    change: Option<u64>,
+) -> Result<SettingsView> {
+    let (mut found, mut last) = (None, None);
+    walk(reader, stream, |run, _| {
+        let Some(open) = run.scopes().find(|(_, open)| open.id == *scope) else { return Ok(()) };
+        last = Some(open.1.change);
+        if change.is_none_or(|wanted| wanted == open.1.change) {
+            found = Some(SettingsView::of(open));
+        }
+        Ok(())
+    })?;
+    found.ok_or_else(|| {
+        let known = last.map_or(format!("{scope} has no settings"), |last| {
+            format!("{scope} has changes 0 to {last}")
+        });
+        Error::new(Code::NotFound, known).with_hint("`midrun changes` lists them")
+    })
+}
+
+/// Shows `visit` the state after each checked event.
+pub(crate) fn walk(
+    reader: &Reader,
+    stream: &Stream,
+    mut visit: impl FnMut(&Run, &Record) -> Result<()>,
+) -> Result<()> {
+    let mut state = None;
+    reader.follow(stream, &mut Head::default(), stream.head.length, |record, _| {
+        visit(&Projection::fold(&mut state, &record, reader)?.run, &record)
+    })
+}

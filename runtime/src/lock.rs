@@ -1,0 +1,76 @@
+//! The operating-system lock that makes a process a session's owner. It dies with the process, and
+//! does not lapse when the machine sleeps. The file's text lists the owner's live children.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use midrun_core::Hash;
+use midrun_core::id::SessionId;
+
+pub struct SessionLock {
+    file: File,
+    path: PathBuf,
+}
+
+impl SessionLock {
+    /// Takes the lock unless the session has an owner. Call it inside a write transaction, which keeps
+    /// it from racing with [`Self::release`].
+    pub fn acquire(locks: &Path, session: &SessionId) -> io::Result<Option<Self>> {
+        let path = path(locks, session);
+        let file = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(0o600)
+            .open(&path)?;
+        for _ in 0..2000 {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Self { file, path })),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) if is_held(&file) => return Ok(None),
+                // Someone is only looking, which takes a moment.
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(500)),
+            }
+        }
+        Err(io::ErrorKind::TimedOut.into())
+    }
+
+    /// What the last owner wrote, if it died.
+    pub fn children(&self) -> io::Result<String> {
+        fs::read_to_string(&self.path)
+    }
+
+    /// This needs no sync: a power cut ends the children too.
+    pub fn set_children(&self, children: &str) -> io::Result<()> {
+        self.file.write_all_at(children.as_bytes(), 0)?;
+        self.file.set_len(children.len() as u64)
+    }
+
+    pub fn release(&self) {
+        // A file that stays is only an unlocked file.
+        let _ = fs::remove_file(&self.path);
+        let _ = self.file.unlock();
+    }
+}
+
+/// The children of the session's owner, if it has an owner.
+pub fn inspect(locks: &Path, session: &SessionId) -> Option<String> {
+    let mut file = File::open(path(locks, session)).ok().filter(is_held)?;
+    let mut children = String::new();
+    Some(file.read_to_string(&mut children).map_or(String::new(), |_| children))
+}
+
+/// Looking takes the lock shared, so it fails against an owner and is never mistaken for one.
+fn is_held(file: &File) -> bool {
+    let held = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    let _ = file.unlock();
+    held
+}
+
+fn path(locks: &Path, session: &SessionId) -> PathBuf {
+    locks.join(Hash::of(session.as_str().as_bytes()).prefix(32))
+}

@@ -1,0 +1,198 @@
+//! Starts children so that none can act before it is on record, or go on after its owner has died.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{ChildStdin, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use midrun_core::duty::Exit;
+use midrun_core::{Error, Result, limits};
+use process_wrap::tokio::{CommandWrap, ProcessSession};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio_util::sync::CancellationToken;
+
+use super::capture::Capture;
+use super::{Channel, Child, Processes};
+use crate::lock::SessionLock;
+
+/// Waits for one line, and then becomes the program. If the owner dies first, nothing runs.
+const GATE: &str = r#"read -r midrun_gate && exec "$@""#;
+/// Remembers the latest list of children until its input closes, which is when the owner has gone.
+const WATCHDOG: &str = r#"trap '' HUP INT TERM
+while read -r line; do children=$line; done
+[ -z "$1" ] || [ -z "$children" ] || "$1" reap "$children"
+for child in $children; do kill -s KILL -- "-${child%%:*}"; done"#;
+/// Between asking a tree to end and killing it.
+const GRACE: Duration = Duration::from_secs(1);
+/// How long to go on reading after a child has ended, if something that it left holds its output open.
+const LINGER: Duration = Duration::from_millis(250);
+
+/// What to run.
+pub struct Program {
+    pub argv: Vec<String>,
+    /// A variable without a value is removed.
+    pub env: Vec<(String, Option<OsString>)>,
+    pub cwd: PathBuf,
+    pub stdin: String,
+    pub stdout_bytes: usize,
+}
+
+pub struct Nursery {
+    lock: Arc<SessionLock>,
+    /// The `midrun` binary, which can find the descendants that have left their process group.
+    reaper: Option<PathBuf>,
+    roll: Mutex<Roll>,
+}
+
+#[derive(Default)]
+struct Roll {
+    children: Vec<Child>,
+    watchdog: Option<(ChildStdin, std::process::Child)>,
+}
+
+impl Nursery {
+    pub fn new(lock: Arc<SessionLock>, reaper: Option<PathBuf>) -> Self {
+        Self { lock, reaper, roll: Mutex::default() }
+    }
+
+    /// Runs a program to its end, or until `stop`. An error means that it never started.
+    pub async fn run(
+        &self,
+        program: Program,
+        stop: &CancellationToken,
+        started: impl FnOnce(),
+        show: impl Fn(Channel, &[u8]),
+    ) -> Result<Exit> {
+        let tag = crate::entropy()?;
+        let mut process = spawn(&program, tag)?;
+        let child =
+            Child { process: Processes::new()?.identify(process.id().unwrap_or_default())?, tag };
+        self.update(|children| children.push(child))
+            .map_err(|error| Error::io("record a child process", error))?;
+        let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
+        let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else {
+            unreachable!("all three were piped")
+        };
+        // A program may end without reading its input.
+        let _ = stdin.write_all(b"\n").await;
+        started();
+
+        let (mut out, mut err) =
+            (Capture::new(program.stdout_bytes), Capture::new(limits::CAPTURE_BYTES));
+        let feed = async move {
+            let _ = stdin.write_all(program.stdin.as_bytes()).await;
+        };
+        let status = {
+            let streams = async {
+                tokio::join!(
+                    feed,
+                    drain(stdout, &mut out, Channel::Stdout, &show),
+                    drain(stderr, &mut err, Channel::Stderr, &show)
+                )
+            };
+            let leader = process.inner_mut();
+            let life = async {
+                if stop.run_until_cancelled(leader.wait()).await.is_none() {
+                    let end = move || Processes::new().map(|mut it| it.end(child, true, GRACE));
+                    let _ = tokio::task::spawn_blocking(end).await;
+                    let _ = leader.start_kill();
+                }
+                leader.wait().await
+            };
+            tokio::pin!(streams, life);
+            tokio::select! {
+                status = &mut life => (tokio::time::timeout(LINGER, streams).await, status).1,
+                _ = &mut streams => life.await,
+            }
+        };
+        [Channel::Stdout, Channel::Stderr].into_iter().for_each(|channel| show(channel, &[]));
+        // If this fails, the next owner merely looks for a child that has gone.
+        let _ = self.update(|children| children.retain(|other| *other != child));
+        let code = status.map_or(-1, |status| {
+            status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1)
+        });
+        Ok(Exit { code, stdout: out.finish(), stderr: err.finish() })
+    }
+
+    /// Tells the lock file, for the next owner, and the watchdog, for this one's death.
+    fn update(&self, change: impl FnOnce(&mut Vec<Child>)) -> io::Result<()> {
+        let Roll { children, watchdog } =
+            &mut *self.roll.lock().unwrap_or_else(PoisonError::into_inner);
+        change(children);
+        let line = children.iter().map(|child| format!("{child} ")).collect::<String>() + "\n";
+        self.lock.set_children(&line)?;
+        if watchdog
+            .as_mut()
+            .is_some_and(|(lifeline, _)| lifeline.write_all(line.as_bytes()).is_ok())
+        {
+            return Ok(());
+        }
+        let mut command = std::process::Command::new("/bin/sh");
+        command
+            .args(["-c", WATCHDOG, "midrun-watchdog"])
+            .args(&self.reaper)
+            .process_group(0)
+            .current_dir("/");
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let lifeline = process.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        watchdog.insert((lifeline, process)).0.write_all(line.as_bytes())
+    }
+}
+
+impl Drop for Roll {
+    fn drop(&mut self) {
+        if let Some((lifeline, mut watchdog)) = self.watchdog.take() {
+            drop(lifeline);
+            let _ = watchdog.wait();
+        }
+    }
+}
+
+fn spawn(program: &Program, tag: u64) -> Result<Box<dyn process_wrap::tokio::ChildWrapper>> {
+    let mut command = CommandWrap::with_new("/bin/sh", |command| {
+        command
+            .args(["-c", GATE, "midrun"])
+            .args(&program.argv)
+            .current_dir(&program.cwd)
+            .env(Child::marker(tag), "1");
+        for (name, value) in &program.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    });
+    // Without a controlling terminal, a program that wants a password fails instead of hanging.
+    command.wrap(ProcessSession).spawn().map_err(|error| {
+        let advice = if error.kind() == io::ErrorKind::ArgumentListTooLong {
+            "; pass large values on `stdin`"
+        } else {
+            ""
+        };
+        let name = midrun_core::text::clip(program.argv.first().map_or("", String::as_str), 80);
+        Error::io(
+            format_args!("start `{name}` in {}", program.cwd.display()),
+            format_args!("{error}{advice}"),
+        )
+    })
+}
+
+async fn drain(
+    mut pipe: impl AsyncRead + Unpin,
+    capture: &mut Capture,
+    channel: Channel,
+    show: &impl Fn(Channel, &[u8]),
+) {
+    let mut buffer = vec![0; 64 << 10];
+    while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
+        capture.push(&buffer[..length]);
+        show(channel, &buffer[..length]);
+        // A program that never stops printing must not keep the owner from its other work.
+        tokio::task::yield_now().await;
+    }
+}

@@ -1,0 +1,148 @@
+//! Finds processes, and ends a child with everything that it started.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use midrun_core::{Error, Result};
+use midrun_store::Process;
+use rustix::process::Signal;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+/// How long to go on killing. Only a process stuck in the kernel outlasts it.
+const KILL_PATIENCE: Duration = Duration::from_secs(5);
+
+/// A child of an owner. It leads a Unix session, and carries a variable that its descendants inherit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Child {
+    pub process: Process,
+    pub tag: u64,
+}
+
+impl Child {
+    /// The name of the variable that marks the processes of the child with this tag.
+    pub fn marker(tag: u64) -> String {
+        format!("MIDRUN_JOB_{tag}")
+    }
+
+    /// Reads children as [`Display`](fmt::Display) writes them.
+    pub fn list(text: &str) -> impl Iterator<Item = Self> {
+        text.split_whitespace().filter_map(|word| {
+            let mut numbers = word.split(':').map(|number| number.parse::<u64>().ok());
+            let process =
+                Process { pid: numbers.next()??.try_into().ok()?, started: numbers.next()?? };
+            Some(Self { process, tag: numbers.next()?? })
+        })
+    }
+}
+
+impl fmt::Display for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.process.pid, self.process.started, self.tag)
+    }
+}
+
+/// Kills the children that an owner has just died with, as it listed them.
+pub fn reap(children: &str) -> Result<()> {
+    Child::list(children)
+        .try_for_each(|child| Processes::new().map(|mut it| it.end(child, true, Duration::ZERO)))
+}
+
+/// A view of the machine's processes.
+pub struct Processes {
+    system: System,
+    epoch: u64,
+}
+
+impl Processes {
+    pub fn new() -> Result<Self> {
+        let failed = |error| Error::io("look at processes", error);
+        // Linux gives start times relative to a boot time that moves whenever the clock is set.
+        let epoch =
+            if cfg!(target_os = "linux") { System::boot_time().map_err(failed)? } else { 0 };
+        Ok(Self { system: System::new().map_err(failed)?, epoch })
+    }
+
+    pub fn identify(&mut self, pid: u32) -> Result<Process> {
+        self.look(pid)
+            .map(|(process, _)| process)
+            .ok_or_else(|| Error::io(format_args!("find process {pid}"), "it is gone"))
+    }
+
+    /// The process and its ancestors, nearest first, each with the leader of its Unix session.
+    pub fn lineage(&mut self, pid: u32) -> Vec<(Process, Option<u32>)> {
+        let line: Vec<_> =
+            std::iter::successors(self.look(pid), |(_, parent)| self.look((*parent)?))
+                .take(4096)
+                .collect();
+        let leader = |pid| Some(self.system.process(Pid::from_u32(pid))?.session_id()?.as_u32());
+        line.into_iter().map(|(process, _)| (process, leader(process.pid))).collect()
+    }
+
+    fn look(&mut self, pid: u32) -> Option<(Process, Option<u32>)> {
+        let id = Pid::from_u32(pid);
+        let nothing = ProcessRefreshKind::nothing().without_tasks();
+        self.system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), true, nothing);
+        self.system.process(id).map(|found| (self.identity(found), found.parent().map(Pid::as_u32)))
+    }
+
+    fn identity(&self, process: &sysinfo::Process) -> Process {
+        Process {
+            pid: process.pid().as_u32(),
+            started: process.start_time().saturating_sub(self.epoch),
+        }
+    }
+
+    /// Ends a child's whole tree: politely for `grace`, then by force. Unless the child is `recent`,
+    /// its session's number may have been reused, and counts for nothing.
+    pub fn end(&mut self, child: Child, recent: bool, grace: Duration) {
+        let (began, mut known, mut warned) = (Instant::now(), vec![child.process], HashSet::new());
+        loop {
+            known = self.tree(child, recent, &known);
+            if known.is_empty() || began.elapsed() > grace + KILL_PATIENCE {
+                return;
+            }
+            let polite = began.elapsed() < grace;
+            // Each gets one warning, so that a handler which is cleaning up is left to finish.
+            for process in known.iter().filter(|process| !polite || warned.insert(process.pid)) {
+                let signal = if polite { Signal::TERM } else { Signal::KILL };
+                // It may have just ended by itself.
+                let _ = unix_pid(process.pid).map(|pid| rustix::process::kill_process(pid, signal));
+            }
+            std::thread::sleep(
+                (began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_millis(50)),
+            );
+        }
+    }
+
+    /// The live processes that are `known`, in the child's session or marked by it, and their descendants.
+    fn tree(&mut self, child: Child, recent: bool, known: &[Process]) -> Vec<Process> {
+        let details =
+            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        let marker = OsString::from(Child::marker(child.tag) + "=1");
+        let (mut tree, mut others) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for found in self.system.processes().values() {
+            let process = self.identity(found);
+            if found.status() == ProcessStatus::Zombie || process.pid == std::process::id() {
+                continue;
+            }
+            let in_session = recent && found.session_id() == Some(Pid::from_u32(child.process.pid));
+            match in_session || known.contains(&process) || found.environ().contains(&marker) {
+                true => tree.push(process),
+                false => others.entry(found.parent().map(Pid::as_u32)).or_default().push(process),
+            }
+        }
+        let mut next = 0;
+        while let Some(parent) = tree.get(next).map(|process| process.pid) {
+            tree.extend(others.remove(&Some(parent)).unwrap_or_default());
+            next += 1;
+        }
+        tree
+    }
+}
+
+fn unix_pid(pid: u32) -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(pid.try_into().ok()?)
+}

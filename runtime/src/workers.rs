@@ -1,0 +1,207 @@
+//! Carries out a driver's effects with real processes and hosts, and reports what happens.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use midrun_core::decision::{Job, ShellWork, Work};
+use midrun_core::duty::JobEnd;
+use midrun_core::fact::{Host, TurnEnd};
+use midrun_core::id::MessageId;
+use midrun_core::limits;
+use midrun_core::message::Outgoing;
+use midrun_core::run::Run;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::action::{ActionCall, Progress};
+use crate::driver::{Effect, Report};
+use crate::owner::{Setup, Sight};
+use crate::process::{Nursery, Program};
+
+/// Set for some children only, so a value from an enclosing run must not show through.
+const PER_CHILD: [&str; 4] =
+    ["MIDRUN_EFFECT_KEY", "MIDRUN_MESSAGE_KIND", "MIDRUN_NODE", "MIDRUN_REQUEST"];
+
+pub struct Workers {
+    setup: Setup,
+    db: PathBuf,
+    nursery: Arc<Nursery>,
+    reports: UnboundedSender<Report>,
+    tasks: JoinSet<()>,
+    /// Cancelled when the owner leaves.
+    leaving: CancellationToken,
+    job: CancellationToken,
+    turn: CancellationToken,
+}
+
+impl Workers {
+    pub fn new(
+        setup: Setup,
+        db: PathBuf,
+        nursery: Nursery,
+        reports: UnboundedSender<Report>,
+    ) -> Self {
+        let (tasks, leaving, job, turn) = Default::default();
+        Self { setup, db, nursery: Arc::new(nursery), reports, tasks, leaving, job, turn }
+    }
+
+    /// `run` finds the state of the run that an effect is for.
+    pub fn carry_out<'a>(
+        &mut self,
+        effect: Effect,
+        run: impl Fn(&midrun_core::id::RunId) -> &'a Run,
+    ) {
+        while self.tasks.try_join_next().is_some() {}
+        match (effect, &self.setup.link) {
+            (Effect::Start(job), _) => self.start(run(&job.run), *job),
+            (Effect::StopJob, _) => self.job.cancel(),
+            (effect, Some(link)) => (link.effects)(effect),
+            (Effect::Send(message), None) => self.send(run(&message.run), message),
+            (Effect::Abort(_), None) => self.turn.cancel(),
+            (Effect::Look(_), None) => unreachable!("only a connected agent has a transcript"),
+        }
+    }
+
+    /// Stops every child. What they would have reported is dropped, as in a crash.
+    pub async fn stop(&mut self) {
+        self.leaving.cancel();
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    fn start(&mut self, run: &Run, Job { run: id, step, effect_key, work }: Job) {
+        self.job = self.leaving.child_token();
+        let (stop, report) = (self.job.clone(), self.reporter());
+        match work {
+            Work::Shell(ShellWork { argv, env, stdin, cwd, stdout_bytes }) => {
+                let request = run.request(&step).to_string();
+                let own = [
+                    ("MIDRUN_EFFECT_KEY", effect_key),
+                    ("MIDRUN_NODE", step.node.to_string()),
+                    ("MIDRUN_REQUEST", request),
+                ];
+                let env = self.environment(
+                    run,
+                    env.into_iter().chain(own.map(|(name, value)| (name.into(), value))),
+                );
+                let program = Program {
+                    argv,
+                    env,
+                    cwd: Path::new(&run.folder).join(cwd),
+                    stdin,
+                    stdout_bytes,
+                };
+                let (nursery, show) = (self.nursery.clone(), self.shower());
+                self.tasks.spawn(async move {
+                    let ended = nursery.run(program, &stop, || {}, show).await;
+                    report(Report::JobEnded(ended.map_or_else(
+                        |error| JobEnd::Failed(error.message().into()),
+                        JobEnd::Exited,
+                    )));
+                });
+            }
+            Work::Action { call, input, settings } => {
+                let actions = self
+                    .setup
+                    .actions
+                    .clone()
+                    .expect("the driver starts only the actions that it has");
+                let progress = Progress::new(self.reports.clone());
+                let context = ActionCall {
+                    run: id,
+                    step,
+                    effect_key,
+                    input,
+                    settings,
+                    cancelled: stop,
+                    progress,
+                };
+                self.tasks.spawn(async move {
+                    report(Report::JobEnded(actions.call(&call, context).await))
+                });
+            }
+        }
+    }
+
+    fn send(&mut self, run: &Run, message: Outgoing) {
+        let (id, report) = (message.id.clone(), self.reporter());
+        let unsent = |id: MessageId, problem: String| Report::Unsent { id, problem: Some(problem) };
+        let (Host::Command(agent), true) = (&run.conversation.host, message.starts_turn) else {
+            return report(match (self.setup.observer)(Sight::Message(&message)) {
+                Ok(()) => Report::Sent(id),
+                Err(error) => unsent(id, format!("the message could not be printed: {error}")),
+            });
+        };
+        let _ = (self.setup.observer)(Sight::Turn(&message));
+        let variables = [
+            ("MIDRUN_MESSAGE_KIND", Some(message.kind.to_string())),
+            ("MIDRUN_NODE", message.node.map(|node| node.to_string())),
+            ("MIDRUN_REQUEST", message.request.map(|request| request.to_string())),
+        ];
+        let program = Program {
+            argv: ["sh", "-c", agent].map(str::to_owned).into(),
+            env: self.environment(
+                run,
+                variables.into_iter().filter_map(|(name, value)| Some((name.into(), value?))),
+            ),
+            cwd: run.folder.clone().into(),
+            stdin: message.text,
+            // A reply that is cut is still over the limit, and so is refused, not taken for whole.
+            stdout_bytes: 2 * limits::OUTPUT.max,
+        };
+        self.turn = self.leaving.child_token();
+        let (stop, nursery, show) = (self.turn.clone(), self.nursery.clone(), self.shower());
+        self.tasks.spawn(async move {
+            report(
+                match nursery.run(program, &stop, || report(Report::Sent(id.clone())), show).await {
+                    Err(error) => unsent(id, error.message().into()),
+                    Ok(_) if stop.is_cancelled() => {
+                        Report::TurnEnded { id, end: TurnEnd::Aborted, text: String::new() }
+                    }
+                    Ok(exit) if exit.code == 0 => {
+                        Report::TurnEnded { id, end: TurnEnd::Settled, text: exit.stdout }
+                    }
+                    Ok(exit) => {
+                        Report::TurnEnded { id, end: TurnEnd::Error, text: exit.describe() }
+                    }
+                },
+            );
+        });
+    }
+
+    fn environment(
+        &self,
+        run: &Run,
+        own: impl Iterator<Item = (String, String)>,
+    ) -> Vec<(String, Option<OsString>)> {
+        let mut variables: Vec<_> = PER_CHILD.map(|name| (name.to_owned(), None)).into();
+        variables.extend(self.setup.path.clone().map(|path| ("PATH".into(), Some(path))));
+        variables.extend(own.map(|(name, value)| (name, Some(value.into()))));
+        let session = run.conversation.session.as_str();
+        let fixed = [
+            ("MIDRUN_DB", self.db.as_os_str()),
+            ("MIDRUN_RUN", run.id.as_str().as_ref()),
+            ("MIDRUN_SESSION", session.as_ref()),
+        ];
+        variables.extend(fixed.map(|(name, value)| (name.into(), Some(value.into()))));
+        variables
+    }
+
+    fn reporter(&self) -> impl Fn(Report) + use<> {
+        let (reports, leaving) = (self.reports.clone(), self.leaving.clone());
+        // That a message went out stays true however its turn ends.
+        move |report| {
+            drop(
+                (!leaving.is_cancelled() || matches!(report, Report::Sent(_)))
+                    .then(|| reports.send(report)),
+            )
+        }
+    }
+
+    fn shower(&self) -> impl Fn(crate::Channel, &[u8]) + use<> {
+        let observer = self.setup.observer.clone();
+        // Output that cannot be shown is still captured.
+        move |channel, bytes| drop(observer(Sight::Output(channel, bytes)))
+    }
+}

@@ -1,0 +1,198 @@
+//! `midrun host`: owns a live agent's session, and speaks for it in JSON lines on stdio.
+//!
+//! The main thread is the owner. One more reads the agent's frames and carries out its calls, and a
+//! third pushes the card whenever the store changes.
+
+mod action;
+mod card;
+mod protocol;
+mod slash;
+
+use std::io::{self, BufRead, Read};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use midrun::{CancellationToken, Code, Error, Result};
+use midrun_core::VERSION;
+use midrun_core::actor::{Caller, Evidence};
+use midrun_core::id::{SessionId, check_name};
+use midrun_core::limits::HOST_FRAME;
+use midrun_projections::Detail;
+use midrun_runtime::driver::{Effect, Report};
+use midrun_runtime::{Client, Link, Owner, Setup};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::Exit;
+use crate::app::App;
+use crate::commands::{children_setup, park_on_signals};
+use action::Desk;
+use protocol::{Inbound, Outbound, PROTOCOL, send};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Where the agent's reports go, while this process is the owner.
+type Mailbox = Arc<Mutex<Option<UnboundedSender<Report>>>>;
+
+pub fn serve(app: &App) -> Result<Exit> {
+    Ok(connect(app).unwrap_or_else(|error| {
+        let exit = Exit::from(&error);
+        send(&Outbound::Error { error });
+        exit
+    }))
+}
+
+fn connect(app: &App) -> Result<Exit> {
+    let Some(hello) = read_frame() else { return Ok(Exit::Done) };
+    let Inbound::Hello { protocol, version, session, pid } = hello? else {
+        return Err(Error::new(Code::Usage, "the first frame must be `hello`"));
+    };
+    if protocol != PROTOCOL || version.as_ref().is_some_and(|version| version != VERSION) {
+        let theirs = version.unwrap_or("of no stated version".into());
+        let message = format!(
+            "the extension is {theirs} (protocol {protocol}), and the midrun binary is {VERSION} (protocol {PROTOCOL})"
+        );
+        return Err(
+            Error::new(Code::Usage, message).with_hint("install both from the same release")
+        );
+    }
+    check_name("session name", session.as_str())?;
+    let client = app.create_store()?;
+    let evidence = client.evidence(midrun::observe(false))?;
+    // A host that a model or a step started speaks for that session. It owns and sends nothing.
+    let guest_of = Caller::classify(&evidence, "host").actor.session();
+    let (owns, session) = (guest_of.is_none(), guest_of.unwrap_or(session));
+
+    let (park, mailbox) = (park_on_signals()?, Mailbox::default());
+    let link = Link {
+        agent: pid.unwrap_or_else(std::os::unix::process::parent_id),
+        effects: Arc::new(relay),
+    };
+    let setup = Setup { link: Some(link), ..children_setup(Arc::new(|_| Ok(())))? };
+    let mut tenancy =
+        Tenancy { client: app.store()?, session: session.clone(), setup, failed_at: None };
+    let mut owner = if owns { tenancy.take() } else { None };
+    send(&Outbound::Ready { protocol: PROTOCOL, version: VERSION, owner: owner.is_some() });
+
+    let (desk, inbox, done) =
+        (Desk { client, session: session.clone() }, mailbox.clone(), park.clone());
+    let owning = |owner: &Option<Owner>| {
+        *mailbox.lock().unwrap_or_else(PoisonError::into_inner) =
+            owner.as_ref().map(Owner::reporter)
+    };
+    owning(&owner);
+    std::thread::spawn(move || listen(desk, &evidence, &inbox, &done));
+    let (watcher, done) = (app.store()?, park.clone());
+    std::thread::spawn(move || push_cards(watcher, &session, &done));
+    while owner.is_some() || !park.is_cancelled() {
+        match owner.take() {
+            Some(owner) => {
+                send(&Outbound::Owning);
+                owner.block_on(&park).unwrap_or_else(|error| tenancy.fail(error));
+            }
+            None => std::thread::sleep(POLL),
+        }
+        owner = if owns && !park.is_cancelled() { tenancy.take() } else { None };
+        owning(&owner);
+    }
+    Ok(Exit::Done)
+}
+
+/// Tries to own the session: at the start, when another owner leaves, and after a failure.
+struct Tenancy {
+    client: Client,
+    session: SessionId,
+    setup: Setup,
+    /// The end of the log when owning last failed. Trying again makes sense only once that moves.
+    failed_at: Option<i64>,
+}
+
+impl Tenancy {
+    fn take(&mut self) -> Option<Owner> {
+        let stuck = self.failed_at.is_some()
+            && self.failed_at == self.client.store.reader().position().ok();
+        if stuck || self.client.is_owned(&self.session) {
+            return None;
+        }
+        let taken = self
+            .client
+            .reopen()
+            .and_then(|store| Owner::take(store, &self.session, &self.setup, None));
+        taken.map_err(|error| self.fail(error)).ok().flatten()
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.failed_at = Some(self.client.store.reader().position().unwrap_or_default());
+        send(&Outbound::Error { error });
+    }
+}
+
+fn relay(effect: Effect) {
+    match effect {
+        Effect::Send(message) => send(&Outbound::Send { message }),
+        Effect::Look(message) => send(&Outbound::Look { message }),
+        Effect::Abort(message) => send(&Outbound::Abort { message }),
+        Effect::Start(_) | Effect::StopJob => unreachable!("jobs are the owner's own"),
+    }
+}
+
+fn listen(mut desk: Desk, evidence: &Evidence, mailbox: &Mailbox, done: &CancellationToken) {
+    let _park_when_input_ends = done.clone().drop_guard();
+    while let Some(frame) = read_frame() {
+        let report = match frame {
+            Ok(Inbound::Idle { idle }) => Report::Idle(idle),
+            Ok(Inbound::Sent { message }) => Report::Sent(message),
+            Ok(Inbound::Unsent { message, problem }) => Report::Unsent { id: message, problem },
+            Ok(Inbound::Turn { message, end, text }) => {
+                Report::TurnEnded { id: message, end, text }
+            }
+            other => {
+                send(&other.map_or_else(
+                    |error| Outbound::Error { error },
+                    |frame| desk.answer(frame, evidence),
+                ));
+                continue;
+            }
+        };
+        // Without an owner here there is nobody to tell, and the next one asks again.
+        mailbox
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .for_each(|owner| drop(owner.send(report.clone())));
+    }
+}
+
+fn push_cards(mut client: Client, session: &SessionId, done: &CancellationToken) {
+    let (mut shown, mut seen) = (None, None);
+    while !done.is_cancelled() {
+        let now = Some((client.store.reader().position().ok(), client.is_owned(session)));
+        if std::mem::replace(&mut seen, now) != now {
+            let run = client.session_run(session, false).ok().flatten();
+            // A damaged run is the owner's to report.
+            let status = run.and_then(|run| client.status(&run, Detail::Private).ok());
+            let lines = status.as_ref().map(card::card).unwrap_or_default();
+            if shown.as_ref() != Some(&lines) {
+                send(&Outbound::Card { lines: shown.insert(lines).clone() });
+            }
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+/// The next frame, or nothing once stdin has ended.
+fn read_frame() -> Option<Result<Inbound>> {
+    let (mut stdin, mut line) = (io::stdin().lock(), Vec::new());
+    while line.trim_ascii().is_empty() {
+        line.clear();
+        stdin
+            .by_ref()
+            .take(HOST_FRAME.max as u64 + 1)
+            .read_until(b'\n', &mut line)
+            .ok()
+            .filter(|&length| length > 0)?;
+    }
+    if line.len() > HOST_FRAME.max && !line.ends_with(b"\n") {
+        return Some(Err(HOST_FRAME.exceeded(line.len() + stdin.skip_until(b'\n').ok()?)));
+    }
+    Some(Inbound::parse(&line))
+}

@@ -1,0 +1,165 @@
+//! Steering runs from a program.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use midrun_core::actor::Caller;
+use midrun_core::command::{Command, Edit};
+use midrun_core::id::{RequestKey, check_name};
+use midrun_core::launch::Restart;
+use midrun_core::settings::Patch;
+use midrun_runtime::Client;
+use midrun_store::{Call, Committed};
+use serde::Serialize;
+
+use crate::context::to_json;
+use crate::{ChangeReceipt, Code, FollowUpId, FollowUpReceipt, Midrun, RequestId, Result, RunId};
+
+/// A named program acting on runs, with the authority that each workflow gives `controller`.
+///
+/// Every method takes a request `key`. Repeating a call with the same key and content returns the
+/// first result and changes nothing, so a call whose outcome is unknown can always be made again.
+#[derive(Clone)]
+pub struct Controller {
+    midrun: Midrun,
+    caller: Arc<Caller>,
+}
+
+impl Controller {
+    pub(crate) fn new(midrun: Midrun, caller: Caller) -> Self {
+        Self { midrun, caller: Arc::new(caller) }
+    }
+
+    /// Applies a JSON Patch to the run's settings. Await the result for the receipt.
+    pub fn change_settings(&self, run: &RunId, key: &str, patch: impl Serialize) -> ChangeSettings {
+        let patch = to_json(patch, Code::InvalidPatch).and_then(Patch::from_value);
+        ChangeSettings {
+            controller: self.clone(),
+            run: run.clone(),
+            key: key.into(),
+            patch,
+            scope: None,
+            expect: None,
+        }
+    }
+
+    /// Saves a prompt to be sent once the run has completed.
+    pub async fn queue_follow_up(
+        &self,
+        run: &RunId,
+        key: &str,
+        prompt: &str,
+    ) -> Result<FollowUpReceipt> {
+        self.command(run, key, Command::QueueFollowUp { prompt: prompt.into() })
+            .await?
+            .receipt(FollowUpReceipt::of)
+    }
+
+    /// Removes an unsent follow-up that this controller queued.
+    pub async fn remove_follow_up(&self, run: &RunId, key: &str, id: FollowUpId) -> Result<()> {
+        self.command(run, key, Command::RemoveFollowUp { id: id.to_string() }).await.map(drop)
+    }
+
+    /// Answers a checkpoint whose `by` lists `controller`.
+    pub async fn answer(
+        &self,
+        run: &RunId,
+        key: &str,
+        request: &RequestId,
+        answer: impl Serialize,
+    ) -> Result<()> {
+        let answer = to_json(answer, Code::InvalidOutput)?;
+        self.command(run, key, Command::Answer { request: request.clone(), answer, note: None })
+            .await
+            .map(drop)
+    }
+
+    /// Finishes an agent step.
+    pub async fn submit(
+        &self,
+        run: &RunId,
+        key: &str,
+        request: &RequestId,
+        output: impl Serialize,
+    ) -> Result<()> {
+        let output = to_json(output, Code::InvalidOutput)?;
+        self.command(run, key, Command::Submit { request: request.clone(), output }).await.map(drop)
+    }
+
+    /// Lets the current step finish, and then holds the run.
+    pub async fn pause(&self, run: &RunId, key: &str) -> Result<()> {
+        self.command(run, key, Command::Pause).await.map(drop)
+    }
+
+    /// Ends the run, stops its step and cancels its follow-ups.
+    pub async fn cancel(&self, run: &RunId, key: &str) -> Result<()> {
+        self.call(run, key, |client, run, call| client.cancel(run, call)).await.map(drop)
+    }
+
+    /// Saves a new run with a finished one's input, workflow and final root settings.
+    pub async fn restart(&self, run: &RunId, key: &str) -> Result<RunId> {
+        self.relaunch(run, key, Restart::default()).await
+    }
+
+    /// Like [`Self::restart`], but keeps finished work and begins at the step that failed.
+    pub async fn continue_run(&self, run: &RunId, key: &str) -> Result<RunId> {
+        self.relaunch(run, key, Restart { keep_work: true, ..Restart::default() }).await
+    }
+
+    async fn relaunch(&self, run: &RunId, key: &str, how: Restart) -> Result<RunId> {
+        self.call(run, key, move |client, run, call| Ok(client.restart(run, call, how)?.run)).await
+    }
+
+    async fn command(&self, run: &RunId, key: &str, command: Command) -> Result<Committed> {
+        self.call(run, key, move |client, run, call| client.command(run, call, &command)).await
+    }
+
+    async fn call<T: Send + 'static>(
+        &self,
+        run: &RunId,
+        key: &str,
+        work: impl FnOnce(&mut Client, &RunId, Call<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        check_name("controller's name", &self.caller.actor.name)?;
+        let (caller, run, key) = (self.caller.clone(), run.clone(), RequestKey::from(key));
+        self.midrun
+            .with(move |client| work(client, &run, Call { caller: &caller, key: Some(&key) }))
+            .await
+    }
+}
+
+/// A change that is made when it is awaited.
+#[must_use = "nothing changes until this is awaited"]
+pub struct ChangeSettings {
+    controller: Controller,
+    run: RunId,
+    key: RequestKey,
+    patch: Result<Patch>,
+    scope: Option<String>,
+    expect: Option<u64>,
+}
+
+impl ChangeSettings {
+    /// Names the scope by ID, mount path or `root`. That is needed when several are open.
+    pub fn scope(self, scope: impl std::fmt::Display) -> Self {
+        Self { scope: Some(scope.to_string()), ..self }
+    }
+
+    /// Refuses the change unless the scope is still at this change number.
+    pub fn expect(self, change_number: u64) -> Self {
+        Self { expect: Some(change_number), ..self }
+    }
+}
+
+impl IntoFuture for ChangeSettings {
+    type Output = Result<ChangeReceipt>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { controller, run, key, patch, scope, expect } = self;
+        Box::pin(async move {
+            let change = Command::ChangeSettings { edit: Edit::Patch(patch?), scope, expect };
+            controller.command(&run, key.as_str(), change).await?.receipt(ChangeReceipt::of)
+        })
+    }
+}

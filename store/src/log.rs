@@ -1,0 +1,251 @@
+//! Reading streams, events and values.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use midrun_core::chain::{self, Head};
+use midrun_core::event::Record;
+use midrun_core::id::{RequestKey, RunId};
+use midrun_core::payload::{Values, read_value};
+use midrun_core::text::clip;
+use midrun_core::{Code, Error, Hash, Result};
+use rusqlite::params;
+use serde_json::Value;
+
+use crate::Reader;
+
+/// Parsed values are kept until their text adds up to this much.
+const VALUE_CACHE_BYTES: usize = 8 << 20;
+/// Long scans read this many events at a time, so that no read holds up the write-ahead log.
+const BATCH: u64 = 4096;
+
+/// A stream, and where its table says that it ends.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stream {
+    pub key: u64,
+    pub id: RunId,
+    pub head: Head,
+}
+
+/// An event as it is stored. Nothing about it has been checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    pub position: i64,
+    pub number: u64,
+    pub kind: &'a [u8],
+    pub hash: &'a [u8],
+    pub body: &'a [u8],
+}
+
+impl<'a> Row<'a> {
+    const COLUMNS: &'static str = "SELECT position, number, type, hash, body FROM events";
+
+    fn read(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<Self> {
+        let bytes = |index| Ok::<_, rusqlite::Error>(row.get_ref(index)?.as_bytes()?);
+        Ok(Self {
+            position: row.get(0)?,
+            number: row.get(1)?,
+            kind: bytes(2)?,
+            hash: bytes(3)?,
+            body: bytes(4)?,
+        })
+    }
+
+    /// Checks the row as the next link after `head`, and its columns against its event.
+    pub fn follow(&self, stream: &RunId, head: &mut Head) -> Result<Record> {
+        let expected = head.length + 1;
+        let at = |error| chain::at(error, stream, expected);
+        if self.number != expected {
+            return Err(at(Error::mismatch("the next event", expected, self.number)));
+        }
+        let record = head.follow(stream, self.hash().map_err(at)?, self.body)?;
+        match record.event.fact.kind() {
+            kind if kind.as_bytes() == self.kind => Ok(record),
+            kind => Err(at(Error::mismatch(
+                "its `type` column",
+                kind,
+                String::from_utf8_lossy(self.kind),
+            ))),
+        }
+    }
+
+    pub fn hash(&self) -> Result<Hash> {
+        self.hash
+            .try_into()
+            .map(Hash)
+            .map_err(|_| Error::mismatch("the size of its hash", 32, self.hash.len()))
+    }
+
+    /// The event, for showing. Its link is not checked.
+    fn record(&self) -> Result<Record> {
+        let record =
+            chain::read(self.body).and_then(|event| Ok(Record { hash: self.hash()?, event }));
+        record.map_err(|error| error.at(format_args!("event {}", self.number)))
+    }
+}
+
+impl Reader {
+    pub fn stream(&self, id: &RunId) -> Result<Stream> {
+        let found = self.first(
+            "SELECT key, name, length, head FROM streams WHERE name = ?1",
+            [id.as_str()],
+            stream,
+        );
+        found.map_err(|error| error.at(id))?.ok_or_else(|| {
+            Error::new(Code::NotFound, format!("there is no run `{}`", clip(id.as_str(), 60)))
+                .with_hint("`midrun runs` lists them")
+        })
+    }
+
+    /// One run's stream, or else every stream in order of creation, at one moment.
+    pub fn streams(&self, run: Option<&RunId>) -> Result<Vec<Stream>> {
+        match run {
+            Some(run) => Ok(vec![self.stream(run)?]),
+            None => {
+                self.all("SELECT key, name, length, head FROM streams ORDER BY key", [], stream)
+            }
+        }
+    }
+
+    /// The names of all streams: the index, then each run in order of creation.
+    pub fn stream_names(&self) -> Result<Vec<RunId>> {
+        self.all("SELECT name FROM streams ORDER BY key", [], |row| {
+            Ok(String::from_utf8_lossy(row.get_ref(0)?.as_bytes()?).as_ref().into())
+        })
+    }
+
+    /// Visits the stream's rows with these numbers, in order.
+    pub fn scan(
+        &self,
+        stream: &Stream,
+        numbers: RangeInclusive<u64>,
+        mut visit: impl FnMut(Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let sql = format!(
+            "{} WHERE stream = ?1 AND number BETWEEN ?2 AND ?3 ORDER BY number LIMIT {BATCH}",
+            Row::COLUMNS
+        );
+        let (mut next, last) = numbers.into_inner();
+        while next <= last {
+            let mut seen = 0;
+            self.each(&sql, [stream.key, next, last], |row| {
+                let row = Row::read(row)?;
+                (next, seen) = (row.number + 1, seen + 1);
+                Ok(visit(row))
+            })?;
+            if seen < BATCH {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits the checked events after `head`, up to event `last`, and moves `head` along.
+    pub fn follow(
+        &self,
+        stream: &Stream,
+        head: &mut Head,
+        last: u64,
+        mut visit: impl FnMut(Record, usize) -> Result<()>,
+    ) -> Result<()> {
+        self.scan(stream, head.length + 1..=last, |row| {
+            visit(row.follow(&stream.id, head)?, row.body.len())
+        })?;
+        if last >= stream.head.length || head.length < last {
+            head.ends_at(&stream.id, stream.head)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn record(&self, stream: &Stream, number: u64) -> Result<Record> {
+        let sql = format!("{} WHERE stream = ?1 AND number = ?2", Row::COLUMNS);
+        let found =
+            self.first(&sql, params![stream.key, number], |row| Ok(Row::read(row)?.record()))?;
+        found
+            .unwrap_or_else(|| Err(Error::corrupt(format!("event {number} is missing"))))
+            .map_err(|e| e.at(&stream.id))
+    }
+
+    /// Visits events from the newest backwards for as long as `visit` is true. With `kinds`, it reads
+    /// only those.
+    pub fn latest(
+        &self,
+        stream: &Stream,
+        kinds: &[&str],
+        mut visit: impl FnMut(Record) -> bool,
+    ) -> Result<()> {
+        let sql = format!(
+            "{} WHERE stream = ?1 AND number <= ?2 AND (?3 = '' OR instr(?3, type)) ORDER BY number DESC LIMIT ?4",
+            Row::COLUMNS
+        );
+        // Most callers want a screenful, so the batches start small.
+        let (mut last, mut size, kinds) = (stream.head.length, 64, kinds.join(" "));
+        loop {
+            let rows = self.all(&sql, params![stream.key, last, kinds, size], |row| {
+                Row::read(row).map(|row| (row.number, row.record()))
+            })?;
+            let exhausted = (rows.len() as u64) < size;
+            for (number, record) in rows {
+                last = number.saturating_sub(1);
+                if !visit(record.map_err(|error| error.at(&stream.id))?) {
+                    return Ok(());
+                }
+            }
+            if exhausted {
+                return Ok(());
+            }
+            size = BATCH.min(size * 2);
+        }
+    }
+
+    /// The position of the newest event in the store.
+    pub fn position(&self) -> Result<i64> {
+        self.number("SELECT max(position) FROM events", [])
+    }
+
+    /// The next batch of events of any stream, in commit order, with their positions.
+    pub fn after_position(&self, position: i64) -> Result<Vec<(i64, Record)>> {
+        let sql = format!("{} WHERE position > ?1 ORDER BY position LIMIT {BATCH}", Row::COLUMNS);
+        let rows = self.all(&sql, [position], |row| {
+            Row::read(row).map(|it| Ok((it.position, it.record()?)))
+        })?;
+        rows.into_iter().collect()
+    }
+
+    /// The number of the event that carried this request ID.
+    pub fn request(&self, stream: &Stream, id: &RequestKey) -> Result<Option<u64>> {
+        let sql = "SELECT number FROM requests WHERE stream = ?1 AND id = ?2";
+        self.first(sql, params![stream.key, id.as_str()], |row| row.get(0))
+    }
+
+    /// Shows `read` the unchecked text of a stored value, if there is one.
+    pub fn blob<T>(&self, hash: Hash, read: impl Fn(Option<&[u8]>) -> Result<T>) -> Result<T> {
+        let found = self.first("SELECT body FROM blobs WHERE hash = ?1", [hash.0], |row| {
+            Ok(read(Some(row.get_ref(0)?.as_bytes()?)))
+        });
+        found?.unwrap_or_else(|| read(None))
+    }
+}
+
+impl Values for Reader {
+    fn value(&self, hash: Hash) -> Result<Arc<Value>> {
+        if let Some(value) = self.values.borrow().0.get(&hash) {
+            return Ok(value.clone());
+        }
+        let (value, size) =
+            self.blob(hash, |text| Ok((read_value(hash, text)?, text.map_or(0, <[u8]>::len))))?;
+        let (cached, bytes) = &mut *self.values.borrow_mut();
+        if *bytes > VALUE_CACHE_BYTES {
+            (*cached, *bytes) = Default::default();
+        }
+        *bytes += size;
+        cached.insert(hash, value.clone());
+        Ok(value)
+    }
+}
+
+fn stream(row: &rusqlite::Row<'_>) -> rusqlite::Result<Stream> {
+    let head = Head { length: row.get(2)?, hash: Hash(row.get(3)?) };
+    Ok(Stream { key: row.get(0)?, id: row.get_ref(1)?.as_str()?.into(), head })
+}
