@@ -1,7 +1,7 @@
 //! The order in which one conversation gets the messages of its runs.
 
 use crate::fact::{Host, Presentation, Subject};
-use crate::run::{Message, Run, Stage};
+use crate::run::{Message, Phase, Run, Stage};
 
 /// The message to send next, given the session's open runs, oldest first.
 ///
@@ -25,6 +25,18 @@ pub fn next_message<'a>(runs: &[&'a Run]) -> Option<(&'a Run, Message)> {
             run.outbox.unsent().next().filter(|_| presented && all_ended && run.hold.is_none())?;
         Some((run, follow_up.as_message()))
     })
+}
+
+/// Whether an owner would move the session on without anyone's help.
+pub fn is_moving(runs: &[&Run]) -> bool {
+    let moves = |run: &&Run| {
+        let flying =
+            run.outbox.flight.as_ref().is_some_and(|flight| flight.stage != Stage::Doubted);
+        flying
+            || run.phase() == Phase::Active
+            || (run.phase() == Phase::Waiting && run.deadline().is_some())
+    };
+    runs.iter().any(moves) || next_message(runs).is_some()
 }
 
 impl Run {

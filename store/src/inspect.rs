@@ -76,6 +76,18 @@ impl Reader {
             let found: Vec<String> = self.all(sql, [], |row| row.get(0))?;
             faults.extend(found.into_iter().filter(|fault| fault != "ok").map(Error::corrupt));
         }
+        self.each(
+            "SELECT hash, body FROM blobs WHERE hash NOT IN (SELECT hash FROM uses)",
+            [],
+            |row| {
+                let (hash, body) = (row.get_ref(0)?.as_bytes()?, row.get_ref(1)?.as_bytes()?);
+                let sound = Hash::of(body).0 == hash;
+                faults.extend((!sound).then(|| {
+                    Error::corrupt("a value that no stream uses does not match its hash")
+                }));
+                Ok(Ok(()))
+            },
+        )?;
         Ok(faults)
     }
 

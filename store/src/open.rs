@@ -43,9 +43,10 @@ impl Store {
         Ok((!blank).then_some(store))
     }
 
-    /// An empty store that lives only as long as this value.
-    pub fn in_memory() -> Result<Self> {
-        let mut store = Self::new(Connection::open_in_memory().map_err(explain)?, None);
+    /// A store in memory, shared by this process's connections of the same name until the last closes.
+    pub fn in_memory(name: &str) -> Result<Self> {
+        let mut store =
+            Self::new(Connection::open(format!("file:/{name}?vfs=memdb")).map_err(explain)?, None);
         store.initialise()?;
         Ok(store)
     }

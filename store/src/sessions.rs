@@ -47,7 +47,8 @@ impl Transaction<'_> {
         self.reader.execute(sql, params![lease.session.as_str(), lease.epoch]).map(drop)
     }
 
-    pub(crate) fn check_lease(&mut self, lease: &Lease) -> Result<()> {
+    /// Fails if another owner has taken the session since.
+    pub fn check_lease(&mut self, lease: &Lease) -> Result<()> {
         if self.cache.lease.as_ref() == Some(lease) {
             return Ok(());
         }

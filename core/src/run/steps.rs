@@ -177,7 +177,10 @@ impl Run {
             }
             None if self.frame().entry.as_ref() == Some(step) => self.close_frame(),
             _ => {
-                return Err(Error::corrupt(format!("`{}` is not under way as recorded", step.node)));
+                return Err(Error::corrupt(format!(
+                    "`{}` is not under way as recorded",
+                    step.node
+                )));
             }
         }
         Ok(())

@@ -33,6 +33,7 @@ impl Shift<'_, '_> {
         aim: Aim,
         release: &mut dyn FnMut(),
     ) -> Result<(Memory, Option<Tick>)> {
+        self.transaction.check_lease(self.lease)?;
         let Some(runs) = self.open_runs()? else { return Ok((self.memory, None)) };
         for id in &runs {
             if !self.memory.recovered.contains(id) {

@@ -11,15 +11,15 @@ use midrun_core::fact::Host;
 use midrun_core::id::SessionId;
 use midrun_core::launch::Restart;
 use midrun_core::settings::Patch;
-use midrun_core::{json, text};
+use midrun_core::{json, session, text};
 use midrun_projections::Detail;
 use midrun_runtime::{Adoption, Client, Resumption};
-use midrun_store::{Call, Committed, NewRun};
+use midrun_store::{Call, Committed, Filter, NewRun};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::protocol::{Inbound, Outbound};
-use super::slash;
+use super::{Mailbox, slash};
 use crate::out::clean;
 use crate::render;
 
@@ -143,6 +143,10 @@ impl Reply {
 pub struct Desk {
     pub client: Client,
     pub session: SessionId,
+    /// A model or a step started this host, so its session has another owner.
+    pub guest: bool,
+    /// Where the agent's reports go, while this process is the owner.
+    pub mailbox: Mailbox,
 }
 
 impl Desk {
@@ -181,6 +185,7 @@ impl Desk {
             Inbound::Complete { call, text } => {
                 (call, Ok(Reply::new("", &slash::complete(&text, self))))
             }
+            Inbound::Busy { call } => (call, self.is_busy().map(|busy| Reply::new("", &busy))),
             _ => return Outbound::Error { error: Error::new(Code::Usage, "`hello` is sent once") },
         };
         match reply {
@@ -195,6 +200,15 @@ impl Desk {
     pub fn current(&mut self) -> Result<StatusView> {
         let run = self.run(None)?;
         self.client.status(&run, Detail::Private)
+    }
+
+    fn is_busy(&mut self) -> Result<bool> {
+        let open = Filter { session: Some(&self.session), open: true, ..Filter::default() };
+        let mut runs = Vec::new();
+        for summary in self.client.store.reader().runs(open)?.iter().rev() {
+            runs.push(self.client.store.load(&summary.id)?.run().clone());
+        }
+        Ok(self.mailbox.is_open() && session::is_moving(&runs.iter().collect::<Vec<_>>()))
     }
 
     fn perform(&mut self, action: Action, call: Call<'_>) -> Result<Reply> {
@@ -222,7 +236,7 @@ impl Desk {
                     overrides: None,
                     session: Some(self.session.clone()),
                     // A guest's run keeps the agent command of the run that it was started from.
-                    host: None,
+                    host: (!self.guest).then_some(Host::Connected),
                     folder: midrun::current_folder()?,
                 };
                 let run = self.client.create(call, new)?.run;

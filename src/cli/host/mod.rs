@@ -30,8 +30,29 @@ use protocol::{Inbound, Outbound, PROTOCOL, send};
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// Where the agent's reports go, while this process is the owner.
-type Mailbox = Arc<Mutex<Option<UnboundedSender<Report>>>>;
+/// The way to the owner, while this process is one.
+#[derive(Clone, Default)]
+pub struct Mailbox(Arc<Mutex<Option<UnboundedSender<Report>>>>);
+
+impl Mailbox {
+    fn address(&self, owner: Option<&Owner>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = owner.map(Owner::reporter);
+    }
+
+    fn is_open(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+    }
+
+    /// Without an owner there is nobody to tell, and the next one asks again.
+    fn post(&self, report: Report) {
+        let _ = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ref()
+            .map(|owner| owner.send(report));
+    }
+}
 
 pub fn serve(app: &App) -> Result<Exit> {
     Ok(connect(app).unwrap_or_else(|error| {
@@ -73,14 +94,12 @@ fn connect(app: &App) -> Result<Exit> {
     let mut owner = if owns { tenancy.take() } else { None };
     send(&Outbound::Ready { protocol: PROTOCOL, version: VERSION, owner: owner.is_some() });
 
-    let (desk, inbox, done) =
-        (Desk { client, session: session.clone() }, mailbox.clone(), park.clone());
-    let owning = |owner: &Option<Owner>| {
-        *mailbox.lock().unwrap_or_else(PoisonError::into_inner) =
-            owner.as_ref().map(Owner::reporter)
-    };
-    owning(&owner);
-    std::thread::spawn(move || listen(desk, &evidence, &inbox, &done));
+    mailbox.address(owner.as_ref());
+    let (desk, done) = (
+        Desk { client, session: session.clone(), guest: !owns, mailbox: mailbox.clone() },
+        park.clone(),
+    );
+    std::thread::spawn(move || listen(desk, &evidence, &done));
     let (watcher, done) = (app.store()?, park.clone());
     std::thread::spawn(move || push_cards(watcher, &session, &done));
     while owner.is_some() || !park.is_cancelled() {
@@ -92,7 +111,7 @@ fn connect(app: &App) -> Result<Exit> {
             None => std::thread::sleep(POLL),
         }
         owner = if owns && !park.is_cancelled() { tenancy.take() } else { None };
-        owning(&owner);
+        mailbox.address(owner.as_ref());
     }
     Ok(Exit::Done)
 }
@@ -135,7 +154,7 @@ fn relay(effect: Effect) {
     }
 }
 
-fn listen(mut desk: Desk, evidence: &Evidence, mailbox: &Mailbox, done: &CancellationToken) {
+fn listen(mut desk: Desk, evidence: &Evidence, done: &CancellationToken) {
     let _park_when_input_ends = done.clone().drop_guard();
     while let Some(frame) = read_frame() {
         let report = match frame {
@@ -153,12 +172,7 @@ fn listen(mut desk: Desk, evidence: &Evidence, mailbox: &Mailbox, done: &Cancell
                 continue;
             }
         };
-        // Without an owner here there is nobody to tell, and the next one asks again.
-        mailbox
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .for_each(|owner| drop(owner.send(report.clone())));
+        desk.mailbox.post(report);
     }
 }
 

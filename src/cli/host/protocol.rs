@@ -56,6 +56,10 @@ pub enum Inbound {
         call: u64,
         text: String,
     },
+    /// Asks whether the session will move on without anyone's help.
+    Busy {
+        call: u64,
+    },
 }
 
 /// To the agent.

@@ -1,0 +1,224 @@
+//! Exports, forgeries, anchors, and the upkeep of a store.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::outsider;
+use crate::support::As::{Controller, Human, Model};
+use crate::support::*;
+
+const SHIP: &str = r#"
+    gate: { route: settings.merge, cases: { allow: merge, ask: approve, forbid: done } }
+    approve: { checkpoint: { prompt: "Merge?" }, cases: { yes: merge, no: done } }
+    merge: { shell: { script: seq 100000 }, next: done }
+    done: { compute: 1 }"#;
+
+/// Rewrites the run's events and recomputes every hash and projection, as a careful forger would.
+fn forge(sandbox: &Sandbox, mut edit: impl FnMut(&mut Value)) {
+    let connection = sandbox.tamper();
+    let mut first = String::new();
+    for stream in [1, 0] {
+        let mut statement = connection
+            .prepare("SELECT number, body FROM events WHERE stream = ? ORDER BY number")
+            .unwrap();
+        let rows: Vec<(u64, String)> = statement
+            .query_map([stream], |row| row.try_into())
+            .unwrap()
+            .map(Result::unwrap)
+            .collect();
+        let mut head = [0; 32];
+        for (number, body) in rows {
+            let mut event: Value = serde_json::from_str(&body).unwrap();
+            if stream == 1 {
+                edit(&mut event)
+            } else {
+                event["with"]["hash"] = json!(first)
+            }
+            head = blake3::hash(&[&head, event.to_string().as_bytes()].concat()).into();
+            if (stream, number) == (1, 1) {
+                first = blake3::Hash::from(head).to_string();
+            }
+            let row = (event.to_string(), head, string(&event["type"]), stream, number);
+            connection.execute("UPDATE events SET body = ?, hash = ?, type = ? WHERE stream = ? AND number = ?", row).unwrap();
+        }
+        connection.execute("UPDATE streams SET head = ? WHERE key = ?", (head, stream)).unwrap();
+    }
+}
+
+fn put(event: &mut Value, pointer: &str, value: impl Into<Value>) {
+    if let Some(place) = event.pointer_mut(pointer) {
+        *place = value.into();
+    }
+}
+
+fn merged_by_a_person(set: &str) -> Sandbox {
+    let sandbox = Sandbox::with(GATED, SHIP);
+    sandbox.create(set);
+    if set.is_empty() {
+        sandbox.by(
+            Human,
+            &format!("answer {} yes", sandbox.exits(3, Controller, "resume")["request"]["id"]),
+        );
+    }
+    sandbox.ok("resume");
+    sandbox
+}
+
+#[test]
+fn a_forgery_with_recomputed_hashes_passes_verify_and_fails_audit() {
+    let as_model: fn(&mut Value) = |event| {
+        if event["actor"]["type"] == "human" {
+            event["actor"] = json!({"type": "session", "name": "chat"});
+        }
+    };
+    let rerouted: fn(&mut Value) = |event| put(event, "/with/case", "allow");
+    let by_engine: fn(&mut Value) = |event| put(event, "/actor/type", "policy");
+    for (set, edit, cause) in [
+        (
+            "--set /merge=allow",
+            as_model,
+            "event 2: the workflow does not allow this settings-changed by a session: Only a person",
+        ),
+        ("--set /merge=allow", by_engine, "settings-changed by a policy"),
+        ("", as_model, "a session may not answer `approve`"),
+        ("", by_engine, "step-finished by a policy"),
+        ("", rerouted, "event 2: the workflow does not allow this step-finished"),
+    ] {
+        let sandbox = merged_by_a_person(set);
+        forge(&sandbox, edit);
+        sandbox.write("export", sandbox.text("export"));
+        for source in ["", "export"] {
+            sandbox.ok(&format!("verify {source}"));
+            assert_contains(
+                sandbox.refused(Controller, &format!("audit {source}"), "corrupt"),
+                cause,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_forged_patch_binding_or_type_fails_verify() {
+    for (pointer, value, cause) in [
+        ("/with/patch/0/value", json!("forbid"), "event 2: the settings hash after its patch"),
+        ("/with/change", json!(2), "event 2: its change number"),
+        ("/with/step/settings/change", json!(0), "event 3: its settings"),
+        ("/type", json!("from-the-future"), "event 1: it cannot be read: unknown variant"),
+    ] {
+        let sandbox = merged_by_a_person("--set /merge=allow");
+        forge(&sandbox, |event| put(event, pointer, value.clone()));
+        assert_contains(sandbox.refused(Controller, "verify", "corrupt"), cause);
+    }
+}
+
+#[test]
+fn an_anchor_exposes_a_consistent_rewrite_and_a_rollback() {
+    let sandbox = Sandbox::with(GATED, SHIP);
+    sandbox.create("");
+    let early = fs::read(sandbox.db()).unwrap();
+    sandbox.by(Model, "set /open/note=mine");
+    sandbox.write("anchor", sandbox.text("anchor"));
+    sandbox.by(Model, "set /open/note=later");
+    assert_eq!(sandbox.ok("verify --anchor anchor")["anchored"], 2);
+
+    forge(&sandbox, |event| event["actor"] = json!({"type": "human"}));
+    sandbox.ok("audit");
+    sandbox.write("export", sandbox.text("export"));
+    for source in ["", "export"] {
+        assert_contains(
+            sandbox.refused(Controller, &format!("verify {source} --anchor anchor"), "corrupt"),
+            "in the anchor",
+        );
+    }
+    fs::write(sandbox.db(), early).unwrap();
+    sandbox.ok("audit");
+    assert_contains(
+        sandbox.refused(Controller, "verify --anchor anchor", "corrupt"),
+        "only 1 events",
+    );
+    fs::remove_file(sandbox.db()).unwrap();
+    sandbox.create("");
+    assert_contains(sandbox.exits(4, Controller, "verify --anchor anchor"), "no such stream");
+}
+
+#[test]
+fn an_export_stands_alone_and_any_cut_or_edit_fails() {
+    let sandbox = merged_by_a_person("");
+    let run = string(&sandbox.ok("restart")["runId"]);
+    for scope in [String::new(), format!("--run {run}")] {
+        let export = sandbox.text(&format!("export {scope}"));
+        let check = |text: &str| {
+            sandbox.write("export", text);
+            sandbox.output(Controller, "--db absent audit export", b"").status.code()
+        };
+        assert_eq!((check(&export), check(&export.replace('\n', "\r\n"))), (Some(0), Some(0)));
+        assert_eq!(
+            json!(outsider::verify(&export).unwrap()),
+            sandbox.ok(&format!("verify {scope}"))["events"]
+        );
+        let lines: Vec<_> = export.split_inclusive('\n').collect();
+        let without = |index: usize| [&lines[..index], &lines[index + 1..]].concat().concat();
+        for damaged in (0..lines.len())
+            .map(without)
+            .chain([export.replace("\"ask\"", "\"all\""), export[..export.len() - 9].into()])
+        {
+            assert!(check(&damaged) == Some(4) && outsider::verify(&damaged).is_err());
+        }
+    }
+}
+
+#[test]
+fn pruning_shrinks_the_file_and_the_rest_still_verifies() {
+    let sandbox = merged_by_a_person("");
+    let finished = string(&sandbox.status()["runId"]);
+    let open = sandbox.create("");
+    sandbox.write("anchor", sandbox.text("anchor"));
+    let size = || sandbox.db().metadata().unwrap().len();
+    let before = size();
+    sandbox.refused(Controller, &format!("prune --run {open} --run {finished}"), "run-unfinished");
+    assert_eq!(sandbox.ok("prune --older-than 1h")["pruned"], json!([]));
+    assert_eq!(
+        each(&sandbox.ok("prune --older-than 0s --dry-run")["pruned"], "runId"),
+        json!([finished])
+    );
+    assert_eq!(sandbox.ok("verify")["runs"], 2);
+    sandbox.ok("prune --older-than 0s");
+    assert!(size() < before / 4);
+    assert_eq!(sandbox.ok("audit --anchor anchor")["pruned"], json!([finished]));
+    sandbox.exits(3, Controller, "resume");
+}
+
+#[test]
+fn a_live_store_can_be_backed_up_and_verified() {
+    let sandbox = Sandbox::with(
+        &format!("{GATED}max_steps: 100000000"),
+        "spin: { route: settings.merge, cases: { forbid: end }, default: spin }\nend: { compute: 1 }",
+    );
+    sandbox.create("");
+    let owner = sandbox.spawn("resume");
+    eventually("some steps", || sandbox.steps("").len() > 100);
+    sandbox.ok("backup copy.db");
+    sandbox.ok("verify");
+    sandbox.ok("set /merge=forbid");
+    owner.exits(0);
+    sandbox.refused(Controller, "backup copy.db", "io");
+    assert_eq!(sandbox.ok("--db copy.db verify")["runs"], 1);
+    assert_eq!(sandbox.ok("--db copy.db set /merge=forbid")["changeNumber"], 1);
+    sandbox.ok("--db copy.db resume");
+}
+
+#[test]
+fn the_stored_fixture_of_format_1_opens_whole() {
+    let sandbox = Sandbox::of_fixture();
+    let report = sandbox.ok(&format!("audit --anchor {ROOT}/tests/fixtures/format-1.anchor.json"));
+    let export = sandbox.text("export");
+    assert_eq!(json!(outsider::verify(&export).unwrap()), report["events"]);
+    let events = export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let kinds: BTreeSet<String> =
+        events.filter_map(|line| Some(line["event"]["type"].as_str()?.to_owned())).collect();
+    assert_eq!(kinds, midrun::Fact::KINDS.iter().map(|kind| kind.to_string()).collect());
+    let documented = fs::read_to_string(format!("{ROOT}/docs/log-format.md")).unwrap();
+    kinds.iter().for_each(|kind| assert_contains(&documented, &format!("| `{kind}` |")));
+}

@@ -1,0 +1,23 @@
+//! Black-box tests: the real binary, real SQLite and real Pi, in a cleared environment.
+
+mod agent;
+mod api;
+mod audit;
+mod authority;
+mod builtins;
+mod check;
+mod checkpoints;
+mod crashes;
+mod damage;
+mod history;
+mod host;
+mod includes;
+mod lifecycle;
+mod limits;
+mod manual;
+mod outsider;
+mod pi;
+mod settings;
+mod shell;
+mod support;
+mod views;
