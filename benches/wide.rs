@@ -196,9 +196,9 @@ fn react() {
         ("waiting", &gated, &["cancel", "set", "answer"]),
     ] {
         for &command in commands {
-            let once = |round| {
+            let once = |round: u64| {
                 let (bench, mut owner) = own(nodes);
-                std::thread::sleep(Duration::from_millis(round * 3));
+                std::thread::sleep(Duration::from_millis(3 * round));
                 let request =
                     status(&bench)["request"]["id"].as_str().unwrap_or_default().to_owned();
                 let began = Instant::now();

@@ -32,6 +32,8 @@ pub struct Rig {
     pub runs: Vec<RunId>,
     pub clock: Cell<u64>,
     requests: u64,
+    /// The connections of past owners. Opening one takes longer than a hundred transitions.
+    pub spare: Vec<Store>,
 }
 
 /// An owner's process.
@@ -53,6 +55,7 @@ impl Rig {
             runs: vec![],
             clock: Cell::new(0),
             requests: 0,
+            spare: vec![],
         };
         rig.request(0, Who::Human, None, Request::Start).unwrap();
         rig
@@ -128,7 +131,8 @@ impl Rig {
 
     /// A new owner, with a connection of its own and the next epoch.
     pub fn take_over(&mut self, wait: Wait) -> Result<Owner> {
-        let mut store = Store::in_memory(&self.name)?;
+        let mut store = self.spare.pop().map_or_else(|| Store::in_memory(&self.name), Ok)?;
+        self.runs.iter().for_each(|run| store.forget(run));
         let holder = Holder { owner: Process { pid: 1, started: 0 }, serves: None };
         let lease = store.write(Timestamp(0), |transaction| {
             transaction.take_session(&SessionId::from(SESSION), holder)

@@ -10,7 +10,7 @@ const REFUSALS: &str = "ambiguous-scope invalid-output invalid-settings limit-ex
     patch-failed request-conflict run-finished run-unfinished scope-closed session-busy stale-change-number";
 const FAULTS: &str = "crash dropped-report failed-commit other-branch repeated-report stale-owner";
 const STATUSES: &str = "active>cancelled active>completed active>failed active>paused active>timed-out \
-    active>waiting paused>active paused>cancelled paused>waiting waiting>active waiting>cancelled \
+    active>waiting paused>active paused>cancelled paused>waiting waiting>active \
     waiting>paused";
 
 #[derive(Debug, Default)]

@@ -157,7 +157,7 @@ impl World {
                         .all(|it| matches!(it, Effect::StopJob | Effect::Abort(_))),
                 "an owner left its work"
             );
-            self.lose_owner();
+            self.retire_owner();
         }
         busy
     }
@@ -271,10 +271,16 @@ impl World {
         self.owner.take()
     }
 
+    fn retire_owner(&mut self) {
+        let owner = self.lose_owner();
+        self.rig.spare.extend(owner.map(|owner| owner.store));
+    }
+
     fn fault(&mut self) {
         let fault = match self.rng.u8(..8) {
             0 | 1 => {
-                self.stale = self.lose_owner();
+                let owner = self.lose_owner();
+                self.rig.spare.extend(std::mem::replace(&mut self.stale, owner).map(|it| it.store));
                 "crash"
             }
             2 => {
@@ -289,6 +295,7 @@ impl World {
                 let Some(mut owner) = self.lose_owner() else { return };
                 sent.into_iter().for_each(|report| owner.driver.report(report));
                 self.rig.tick(&mut owner, Aim::Park, 0).unwrap();
+                self.rig.spare.push(owner.store);
                 "park"
             }
             3 => {
@@ -297,6 +304,7 @@ impl World {
                 };
                 let error = self.rig.tick(&mut stale, Aim::Work, 0).unwrap_err();
                 assert_eq!(error.code(), Code::SessionBusy);
+                self.rig.spare.push(stale.store);
                 "stale-owner"
             }
             4 => return self.fail_a_commit(),
@@ -358,7 +366,7 @@ impl World {
             Err(error) if error.message().contains("sabotage") => {
                 self.tally.count("fault", "failed-commit")
             }
-            Ok(true) => drop(self.lose_owner()),
+            Ok(true) => self.retire_owner(),
             _ => {}
         }
     }

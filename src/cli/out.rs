@@ -199,20 +199,27 @@ pub fn bold(tone: Tone, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// Aligned columns under a header. The last column gives way to the terminal's width.
+/// Aligned columns under a header. On a narrow terminal the last column is cut, and those whose title
+/// ends in `?` are left out, rightmost first, to make room for it.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = (Tone, [String; N])>,
 ) -> String {
-    let mut lines = vec![(Tone::Quiet, header.map(str::to_owned))];
+    let mut lines = vec![(Tone::Quiet, header.map(|title| title.replace('?', "")))];
     lines.extend(rows.into_iter().map(|(tone, cells)| (tone, cells.map(|cell| one_line(&cell)))));
-    let widths: [usize; N] = std::array::from_fn(|column| {
+    let width = |column: usize| {
         lines.iter().map(|(_, cells)| cells[column].width()).max().unwrap_or(0).min(48)
-    });
+    };
+    let mut shown: Vec<(usize, usize)> = (0..N - 1).map(|column| (column, width(column))).collect();
     let columns = columns().unwrap_or(usize::MAX);
+    while shown.iter().map(|(_, width)| width + 2).sum::<usize>() + width(N - 1).min(32) > columns
+        && let Some(spare) = shown.iter().rposition(|(column, _)| header[*column].ends_with('?'))
+    {
+        shown.remove(spare);
+    }
     let render = |(tone, cells): &(Tone, [String; N])| {
-        let padded = cells[..N - 1].iter().zip(widths).map(|(cell, width)| {
-            let cell = fit(cell, width);
+        let padded = shown.iter().map(|&(column, width)| {
+            let cell = fit(&cells[column], width);
             format!("{cell}{}", " ".repeat(width + 2 - cell.width()))
         });
         paint(*tone, &fit((padded.collect::<String>() + &cells[N - 1]).trim_end(), columns)) + "\n"

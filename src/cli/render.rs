@@ -169,7 +169,7 @@ pub fn runs(rows: &[RunRow]) -> String {
             ],
         )
     };
-    table(["RUN", "WORKFLOW", "STATUS", "CREATED", "FOLDER"], rows.iter().map(row))
+    table(["RUN", "WORKFLOW", "STATUS", "CREATED?", "FOLDER"], rows.iter().map(row))
 }
 
 pub fn steps(rows: &[StepView]) -> String {
@@ -190,7 +190,7 @@ pub fn steps(rows: &[StepView]) -> String {
             ],
         )
     };
-    table(["#", "NODE", "KIND", "OUTCOME", "SETTINGS", "RESULT"], rows.iter().map(row))
+    table(["#", "NODE", "KIND?", "OUTCOME", "SETTINGS", "RESULT"], rows.iter().map(row))
 }
 
 pub fn changes(changes: &[ChangeView], refusals: &[RefusalView]) -> String {
@@ -230,7 +230,7 @@ pub fn changes(changes: &[ChangeView], refusals: &[RefusalView]) -> String {
     let mut rows: Vec<_> = accepted.chain(refused).collect();
     rows.sort_by_key(|(event, ..)| *event);
     table(
-        ["CHANGE", "TIME", "SCOPE", "ACTOR", "WHAT"],
+        ["CHANGE", "TIME?", "SCOPE?", "ACTOR", "WHAT"],
         rows.into_iter().map(|(_, tone, cells)| (tone, cells)),
     )
 }

@@ -143,7 +143,7 @@ pub fn blame(app: &App, path: &str, scoped: &Scoped, page: Page) -> Result<Exit>
     };
     app.out.show(&rows, |rows| {
         table(
-            ["PATH", "CHANGE", "ACTOR", "TIME", "FIRST SEEN BY", "VALUE"],
+            ["PATH", "CHANGE", "ACTOR", "TIME?", "FIRST SEEN BY", "VALUE"],
             rows.iter().flat_map(lines),
         )
     })

@@ -31,7 +31,7 @@ fn section(command: &Command) -> String {
         command.get_arguments().filter(|it| !it.is_global_set() && it.get_id() != "help"),
     );
     format!(
-        "\n## {}\n\n{}.\n\n`{usage}`\n{table}\n```sh\n{examples}```\n",
+        "\n## {}\n\n{}.\n\n`{usage}`\n{table}\n```bash\n{examples}```\n",
         command.get_name(),
         command.get_about().unwrap_or_default()
     )

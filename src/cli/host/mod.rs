@@ -91,8 +91,13 @@ fn connect(app: &App) -> Result<Exit> {
     let setup = Setup { link: Some(link), ..children_setup(Arc::new(|_| Ok(())))? };
     let mut tenancy =
         Tenancy { client: app.store()?, session: session.clone(), setup, failed_at: None };
-    let mut owner = if owns { tenancy.take() } else { None };
-    send(&Outbound::Ready { protocol: PROTOCOL, version: VERSION, owner: owner.is_some() });
+    let taken = if owns { tenancy.take() } else { Ok(None) };
+    send(&Outbound::Ready {
+        protocol: PROTOCOL,
+        version: VERSION,
+        owner: matches!(taken, Ok(Some(_))),
+    });
+    let mut owner = tenancy.unless_failed(taken).flatten();
 
     mailbox.address(owner.as_ref());
     let (desk, done) = (
@@ -106,11 +111,12 @@ fn connect(app: &App) -> Result<Exit> {
         match owner.take() {
             Some(owner) => {
                 send(&Outbound::Owning);
-                owner.block_on(&park).unwrap_or_else(|error| tenancy.fail(error));
+                tenancy.unless_failed(owner.block_on(&park));
             }
             None => std::thread::sleep(POLL),
         }
-        owner = if owns && !park.is_cancelled() { tenancy.take() } else { None };
+        let taken = if owns && !park.is_cancelled() { tenancy.take() } else { Ok(None) };
+        owner = tenancy.unless_failed(taken).flatten();
         mailbox.address(owner.as_ref());
     }
     Ok(Exit::Done)
@@ -126,22 +132,22 @@ struct Tenancy {
 }
 
 impl Tenancy {
-    fn take(&mut self) -> Option<Owner> {
+    fn take(&self) -> Result<Option<Owner>> {
         let stuck = self.failed_at.is_some()
             && self.failed_at == self.client.store.reader().position().ok();
         if stuck || self.client.is_owned(&self.session) {
-            return None;
+            return Ok(None);
         }
-        let taken = self
-            .client
-            .reopen()
-            .and_then(|store| Owner::take(store, &self.session, &self.setup, None));
-        taken.map_err(|error| self.fail(error)).ok().flatten()
+        Owner::take(self.client.reopen()?, &self.session, &self.setup, None)
     }
 
-    fn fail(&mut self, error: Error) {
-        self.failed_at = Some(self.client.store.reader().position().unwrap_or_default());
-        send(&Outbound::Error { error });
+    /// Tells the agent of a failure, which does not end the host.
+    fn unless_failed<T>(&mut self, result: Result<T>) -> Option<T> {
+        let report = |error| {
+            self.failed_at = Some(self.client.store.reader().position().unwrap_or_default());
+            send(&Outbound::Error { error });
+        };
+        result.map_err(report).ok()
     }
 }
 
