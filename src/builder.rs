@@ -118,6 +118,7 @@ impl Rule {
     }
 
     /// Who may add what is not there.
+    #[expect(clippy::should_implement_trait, reason = "it is named after the permission")]
     pub fn add(self, actors: impl IntoIterator<Item = ActorType>) -> Self {
         self.grant("add", actors)
     }

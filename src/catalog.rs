@@ -106,9 +106,16 @@ impl Catalog {
             return self.read(path.strip_prefix(&self.folder).unwrap_or(&path));
         }
         built_in(name).ok_or_else(|| {
-            let hint = suggest(name, self.names().iter().map(String::as_str));
+            let here = EXTENSIONS
+                .map(|it| format!("{name}.{it}"))
+                .into_iter()
+                .find(|file| self.folder.join(file).is_file());
+            let hint = here.map_or_else(
+                || suggest(name, self.names().iter().map(String::as_str)),
+                |file| format!("did you mean `{file}`?"),
+            );
             Error::new(Code::NotFound, format!("there is no workflow named `{name}`"))
-                .with_hint(format!("{hint} A path needs a `/` or an extension"))
+                .with_hint(hint)
         })
     }
 

@@ -116,7 +116,7 @@ pub enum Fact {
     MessageDoubted {
         message: u64,
     },
-    /// Someone chose not to send a doubted message.
+    /// A doubted message is given up: someone chose so, or it is a notice that its host cannot take.
     MessageSkipped {
         message: u64,
     },

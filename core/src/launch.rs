@@ -45,12 +45,7 @@ pub fn start(
     let workflow = cx.definition.root();
     let closing = closing_turn(neighbours, cx)?;
     let origin = closing.map(|run| origin(run, closing, false));
-    if origin.as_ref().is_some_and(|origin| origin.steered.contains(&workflow.name)) {
-        return Err(blocked(
-            "someone else changed this workflow's settings, and a fresh start would undo that",
-        )
-        .with_hint("`restart` keeps their settings"));
-    }
+    keeps_steering(closing, &workflow.name)?;
     let mut stash = Stash::default();
     let creation = Creation {
         conversation,
@@ -103,6 +98,7 @@ pub fn restart(
 ) -> Result<Opening> {
     may_restart(parent, how, cx)?;
     let closing = closing_turn(neighbours, cx)?;
+    keeps_steering(closing.filter(|run| run.id != parent.id), &parent.workflow)?;
     let mut decision = Decision::default();
     let stash = &mut decision.stash;
     let creation = Creation {
@@ -150,6 +146,17 @@ fn closing_turn<'a>(neighbours: &[&'a Run], cx: Context<'_>) -> Result<Option<&'
         closing = Some(run);
     }
     Ok(closing)
+}
+
+/// A closing turn may not run a workflow that someone else steered on any settings but theirs.
+fn keeps_steering(closing: Option<&Run>, workflow: &str) -> Result<()> {
+    if closing
+        .is_none_or(|run| !origin(run, None, false).steered.iter().any(|name| name == workflow))
+    {
+        return Ok(());
+    }
+    Err(blocked("someone else changed this workflow's settings, and a fresh start would undo that")
+        .with_hint("restarting the run that has just ended keeps their settings"))
 }
 
 /// Why the closing turn of `run` may launch nothing.

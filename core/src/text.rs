@@ -73,7 +73,10 @@ pub fn count(n: u64, noun: &str) -> String {
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let typed = clip(typed, 128).to_lowercase();
-    let distance = |name: &&str| strsim::damerau_levenshtein(&typed, &name.to_lowercase());
+    let distance = |name: &&str| match name.to_lowercase() {
+        name if typed.len() > 3 && name.starts_with(&typed) => 0,
+        name => strsim::damerau_levenshtein(&typed, &name),
+    };
     match known.iter().copied().min_by_key(distance) {
         Some(name) if distance(&name) <= typed.len().div_ceil(3) => {
             format!("did you mean `{name}`?")

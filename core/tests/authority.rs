@@ -13,7 +13,10 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 type Path = Vec<String>;
-type Rules = Vec<(Path, Vec<&'static str>)>;
+type Held = Vec<&'static str>;
+type Rules = Vec<(Path, Held)>;
+/// The op, its source, its target and its value.
+type Operation = (&'static str, Index, Index, Value);
 
 fn values() -> impl Strategy<Value = Value> {
     (0..3).prop_map(Value::from).prop_recursive(3, 14, 3, |inner| {
@@ -132,8 +135,8 @@ fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
     let case = |(value, open_root, rules, operations): (
         Value,
         bool,
-        Vec<(Index, Vec<&'static str>)>,
-        Vec<(&str, Index, Index, Value)>,
+        Vec<(Index, Held)>,
+        Vec<Operation>,
     )| {
         let mut all = Vec::new();
         places(&value, &vec![], &mut all);
@@ -202,7 +205,7 @@ fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
 
 #[test]
 fn the_size_limit_is_exact_after_any_operations() {
-    let case = |(value, operations): (Value, Vec<(&str, Index, Index, Value)>)| {
+    let case = |(value, operations): (Value, Vec<Operation>)| {
         let (mut all, mut patch) = (Vec::new(), Vec::new());
         places(&value, &vec!["v".into()], &mut all);
         let start = json!({"v": value, "pad": ""});

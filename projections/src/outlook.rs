@@ -1,7 +1,7 @@
 //! Why a run is not running, and which command moves it on.
 
 use midrun_core::fact::{End, HoldCause, Host, Task};
-use midrun_core::run::{Held, Run};
+use midrun_core::run::{Held, Run, Stage};
 use midrun_core::text::count;
 
 pub struct Outlook {
@@ -32,6 +32,11 @@ pub fn outlook(run: &Run, owned: bool) -> Outlook {
                     Some(format!("{unsent} held: {}", held_because(held))),
                     Some(command("resume")),
                 ),
+                _ if !owned
+                    && run.outbox.flight.as_ref().is_some_and(|it| it.stage == Stage::InTurn) =>
+                {
+                    (Some("a turn was cut off, and will not be sent again".into()), Some(wake()))
+                }
                 _ if run.is_open() && !owned => {
                     (Some("messages wait to be sent".into()), Some(wake()))
                 }
@@ -53,7 +58,10 @@ pub fn outlook(run: &Run, owned: bool) -> Outlook {
             let finishing = run.attempt().filter(|_| owned && run.clock().is_some());
             let finishing =
                 finishing.map_or(String::new(), |it| format!("; `{}` is finishing", it.step.node));
-            (format!("{}{finishing}", held_because(held)), command("resume"))
+            let agent_failed = held.hold.cause == HoldCause::ProviderError && !connected;
+            let otherwise =
+                if agent_failed { " (with --agent to use another command)" } else { "" };
+            (format!("{}{finishing}", held_because(held)), command("resume") + otherwise)
         }
         _ => match run.attempt().map(|attempt| (&attempt.step, &attempt.task)) {
             Some((step, Task::Checkpoint { deadline, .. })) => {

@@ -191,6 +191,11 @@ fn owner(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
             Some((_, next)) if next.number == *message => Ok(()),
             _ => Err(Error::corrupt("it was not that message's turn")),
         },
+        Fact::MessageSkipped { .. }
+            if run.outbox.flight.iter().all(|it| it.message.subject.is_notice()) =>
+        {
+            Ok(())
+        }
         Fact::Paused(_)
         | Fact::RunMoved(_)
         | Fact::StepSuspended { .. }

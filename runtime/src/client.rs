@@ -207,8 +207,7 @@ fn only(mut found: Vec<Summary>, ambiguity: &str) -> Result<Option<RunId>> {
     if found.len() < 2 {
         return Ok(found.pop().map(|summary| summary.id));
     }
-    let candidates =
-        list(found.iter().map(|run| format!("{} ({}, {})", run.id, run.workflow, run.phase)));
+    let candidates = list(found.iter().map(|run| format!("{} ({})", run.id, run.workflow)));
     Err(Error::new(Code::AmbiguousRun, format!("{ambiguity}: {candidates}"))
         .with_hint("name one with --run"))
 }

@@ -15,6 +15,8 @@ pub struct Resumption {
     pub adopt: Option<Adoption>,
     /// Its host from now on.
     pub host: Option<Host>,
+    /// Leave any hold in place.
+    pub keep_hold: bool,
 }
 
 /// The session that a run is to move to.
@@ -49,10 +51,8 @@ impl Client {
         // Taking over may itself pause a run that keeps killing its owner, which would be pointless
         // if the same command lifted the pause.
         let held = self.store.load(id)?.run().hold.as_ref().map(|held| held.hold.cause);
-        if held != Some(HoldCause::CrashLoop)
-            || verified.run().hold.is_some()
-            || how.settle.is_some()
-        {
+        let just_paused = held == Some(HoldCause::CrashLoop) && verified.run().hold.is_none();
+        if how.settle.is_some() || !(just_paused || how.keep_hold) {
             self.lift(id, call, how.settle)?;
         }
         // The owner that was there may have left before the hold was lifted.

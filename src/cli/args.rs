@@ -136,7 +136,6 @@ pub enum Command {
     )]
     Answer {
         /// The checkpoint's request ID
-        #[arg(requires = "answer")]
         request: Option<String>,
         /// A case name, text, JSON, @FILE, or - for stdin
         #[arg(allow_negative_numbers = true)]
@@ -399,6 +398,9 @@ pub struct Resume {
     pub waiting: Waiting,
     #[command(flatten)]
     pub write: Write,
+    /// It follows a start that was only a repeat, and so must not lift a pause made since.
+    #[arg(skip)]
+    pub repeated: bool,
 }
 
 #[derive(Args)]

@@ -28,7 +28,13 @@ pub fn file(path: &Path, limit: Limit, code: Code) -> Result<String> {
 
 pub fn value(argument: &str, limit: Limit, code: Code) -> Result<Value> {
     let parsed = json::parse(&text(argument, limit, code)?, code);
-    parsed.map_err(|error| argument.strip_prefix('@').into_iter().fold(error, Error::at))
+    parsed.map_err(|error| match argument.strip_prefix('@') {
+        Some(path) => error.at(path),
+        None if Path::new(argument).is_file() => {
+            error.with_hint(format!("to read that file, write @{argument}"))
+        }
+        None => error,
+    })
 }
 
 /// What a person typed: JSON if it is or looks like JSON, and otherwise the text itself.

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use midrun::{Code, Error, RequestId, Result, RunId};
+use midrun::{CancellationToken, Code, Error, RequestId, Result, RunId};
 use midrun_core::command::Command;
 use midrun_core::workflow::{Body, NodeKind};
 use midrun_projections::Tone;
@@ -21,7 +21,8 @@ type Question = Option<(RunId, RequestId)>;
 pub struct Prompter(Arc<(Mutex<Question>, Condvar)>);
 
 impl Prompter {
-    pub fn start(app: App) -> Self {
+    /// The end of input parks the run, since nobody can answer any more.
+    pub fn start(app: App, park: CancellationToken) -> Self {
         let shared = Arc::new((Mutex::new(None), Condvar::new()));
         let prompter = Self(shared.clone());
         std::thread::spawn(move || {
@@ -29,7 +30,7 @@ impl Prompter {
             let current = || question.lock().unwrap_or_else(PoisonError::into_inner);
             loop {
                 drop(asked.wait_while(current(), |question| question.is_none()));
-                let Some(typed) = read_line() else { return };
+                let Some(typed) = read_line() else { return park.cancel() };
                 let Some((run, request)) = current().clone() else { continue };
                 match app.store().and_then(|mut client| reply(&mut client, &run, &request, &typed))
                 {

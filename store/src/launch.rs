@@ -40,7 +40,7 @@ impl Transaction<'_> {
     pub fn create(&mut self, call: Call<'_>, entropy: u64, new: NewRun<'_>) -> Result<Launched> {
         let NewRun { definition, input, overrides, session, host, folder } = new;
         let request =
-            call.request(&(definition.recorded(), &input, &overrides, &session, &folder))?;
+            call.request(&(definition.recorded(), &input, &overrides, &session, &host, &folder))?;
         if let Some(launched) = self.launched_earlier(call, request.as_ref())? {
             return Ok(launched);
         }

@@ -66,6 +66,12 @@ fn a_step_message_says_exactly_what_can_be_done() {
 }
 
 #[test]
+fn json_in_a_code_block_counts_as_the_whole_reply() {
+    let sandbox = with_agent(WORK, r#"step*) printf '```json\n{"done": 1}\n```\n';;"#);
+    assert_eq!(sandbox.ok("resume")["output"], json!({"done": 1}));
+}
+
+#[test]
 fn two_reminders_are_sent_even_across_restarts_and_then_the_step_fails() {
     let sandbox = with_agent(
         WORK,
@@ -274,4 +280,32 @@ fn without_an_agent_messages_are_printed_for_a_person() {
         sandbox.text("resume").split_whitespace().collect::<Vec<_>>(),
         ["Follow-up", "Afterwards.", "made"]
     );
+}
+
+#[test]
+fn with_nowhere_to_print_a_notice_is_dropped_and_a_follow_up_is_kept() {
+    let sandbox = Sandbox::with("", "note: { notify: Hello. }");
+    sandbox.create("");
+    sandbox.ok("queue-follow-up Later.");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(sandbox.command("resume").stdout(writer).output().unwrap().status.code(), Some(3));
+    let status = sandbox.status();
+    assert_eq!(
+        (&status["status"], &status["followUps"][0]["state"]),
+        (&json!("completed"), &json!("ready"))
+    );
+    sandbox.ok("audit");
+}
+
+#[test]
+fn a_closing_turn_cannot_undo_steering_by_restarting_an_older_run() {
+    let sandbox = with_agent(
+        "broken: { fail: It broke. }",
+        "closing*) test ! -e older || midrun restart --run $(cat older) 2> log || :;;",
+    );
+    sandbox.write("older", string(&sandbox.exits(1, Controller, "resume")["runId"]));
+    sandbox.create("--agent 'sh agent' --set /merge=forbid");
+    sandbox.exits(1, Controller, "resume");
+    assert_contains(sandbox.read("log"), "would undo that");
 }

@@ -85,7 +85,20 @@ fn people_see_the_line_with_a_marker() {
 fn a_file_of_the_wrong_shape_names_the_cause() {
     let sandbox = Sandbox::new();
     for (text, cause) in [
-        ("", "is not of type"),
+        ("", "found an empty file"),
+        ("name: w\nstart:\u{a0}a\nnodes: {}", "line 2 has a non-breaking space"),
+        (
+            "name: w\nstart: a\nnodes: { a: { agent: do it, on_fail: a } }",
+            "its keys are output, prompt",
+        ),
+        (
+            "name: w\nstart: a\nnodes: { a: { compute: 1, on_fail: a } }",
+            "did you mean `on_failure`",
+        ),
+        (
+            "name: w\nstart: a\nsettings: { initial: { merge: 1 }, rules: [path: /mrege] }\nnodes: { a: { compute: 1 } }",
+            "did you mean `/merge`",
+        ),
         ("name: w\nname: x", "duplicate"),
         ("name: w\nnodes: {}", "`start` is missing"),
         ("name: w\nstart: a\nnodes:\n\ta: 1", "\"line\":4"),
@@ -139,8 +152,8 @@ fn an_undefined_name_fails_its_step_and_values_print_as_json() {
     let sandbox = Sandbox::with(
         "input: { required: [task] }",
         r#"
-        say: { shell: { run: [printf, "%s", "{{ input.task }} {{ [true, none, 1.0] }} {{ visits.say }} {{ visits.typo }}"] }, next: typo }
-        typo: { compute: [input.missing], on_failure: end }
+        say: { shell: { run: [printf, "%s", "{{ input.task }} {{ [true, none, 1.0] }} {{ [true, none] | join('+') }} {{ visits.say }} {{ visits.typo }}"] }, next: typo }
+        typo: { compute: "[input] | map(attribute='missing') | join", on_failure: end }
         end: { compute: [outputs.say.stdout, results.typo.error, "'typo' in outputs"] }"#,
     );
     assert_contains(
@@ -148,8 +161,8 @@ fn an_undefined_name_fails_its_step_and_values_print_as_json() {
         "\"task\" is a required property",
     );
     let output = json!([
-        "{{ 1 + 1 }} <b> [true,null,1] 1 0",
-        "`input.missing` uses an undefined value",
+        "{{ 1 + 1 }} <b> [true,null,1] true+null 1 0",
+        "`join` uses an undefined value",
         false
     ]);
     assert_eq!(sandbox.ok("run w.yaml '{{ 1 + 1 }} <b>'")["output"], output);

@@ -161,7 +161,7 @@ fn a_person_at_a_terminal_is_asked() {
     sandbox.await_request("approve");
     screen.enter("perhaps");
     screen.shows("`perhaps` is not one of: no, yes");
-    screen.keys(&["C-c"]);
+    screen.keys(&["C-d"]);
     eventually("the second question", || screen.text().matches("Merge?").count() == 2);
     screen.enter("yes");
     screen.shows("exit 0");

@@ -179,3 +179,16 @@ fn an_idle_host_and_viewer_write_nothing() {
         Ok(0)
     );
 }
+
+#[test]
+fn a_step_that_only_a_rust_program_can_take_is_reported() {
+    let sandbox = Sandbox::with("", "deploy: { action: { call: deploy } }");
+    sandbox.create("");
+    let mut agent = Agent::connect(&sandbox, &[]);
+    assert_contains(&agent.hear()["error"]["message"], "the action `deploy`");
+    agent.say(&json!({"type": "busy", "call": 1}));
+    assert_eq!(
+        std::iter::repeat_with(|| agent.hear()).find(|it| it["type"] == "result").unwrap()["value"],
+        false
+    );
+}

@@ -51,6 +51,11 @@ fn a_repeated_start_returns_the_same_run() {
     let first = sandbox.ok("run w.yaml --request-id a");
     assert_eq!(sandbox.ok("run w.yaml --request-id a"), first);
     sandbox.refused(Controller, "create w.yaml other --request-id a", "request-conflict");
+    sandbox.refused(Controller, "create w.yaml --agent cat --request-id a", "request-conflict");
+
+    sandbox.ok("create w.yaml --request-id b");
+    sandbox.by(Human, "pause");
+    assert_eq!(sandbox.exits(3, Controller, "run w.yaml --request-id b")["status"], "paused");
 }
 
 #[test]
@@ -229,7 +234,8 @@ fn files_give_the_same_result_however_they_were_saved() {
             .flat_map(u16::to_le_bytes)
             .collect::<Vec<_>>()
     };
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let forms: [Save; 4] = [
         &|text| text.into(),
         &|text| format!("\u{feff}{text}").into(),
         &|text| text.replace('\n', "\r\n").into(),

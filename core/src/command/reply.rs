@@ -93,7 +93,7 @@ fn open<'a>(run: &'a Run, request: &RequestId, kinds: &[NodeKind]) -> Result<&'a
         let message =
             format!("`{}` is not an open request of {}", clip(request.as_str(), 60), run.id);
         return Err(Error::new(Code::NotFound, message).with_hint(
-            "its step may have ended, timed out or been withdrawn; see `midrun status`",
+            "it may have been answered already, timed out or been withdrawn; see `midrun steps`",
         ));
     };
     let hint = match attempt.step.kind {

@@ -34,6 +34,11 @@ pub fn unsent(run: &Run, message: u64, problem: Option<&str>, cx: Context<'_>) -
     let Some(flight) = run.outbox.flying(message, Stage::Claimed) else {
         return Ok(Decision::default());
     };
+    if problem.is_some() && flight.message.subject.is_notice() {
+        // A report that cannot be made must not hold up the run.
+        let facts = vec![Fact::MessageDoubted { message }, Fact::MessageSkipped { message }];
+        return Ok(Decision { facts, ..Decision::default() });
+    }
     let mut decision = Decision::from(Fact::MessageReleased { message });
     if let Some(problem) = problem {
         interrupt(&mut decision, &flight.message.subject, HoldCause::ProviderError, problem);
@@ -80,7 +85,8 @@ fn settled(run: &Run, attempt: &Attempt, reply: &str, cx: Context<'_>) -> Result
         Body::Agent(Agent { output: None, .. }) => Some(Ok(reply.trim().into())),
         // An agent command may print the JSON as its whole reply.
         _ if matches!(run.conversation.host, Host::Command(_)) => {
-            let meant = reply.trim_start().starts_with(['{', '[']);
+            let reply = unfenced(reply.trim());
+            let meant = reply.starts_with(['{', '[']);
             Some(json::parse(reply, Code::InvalidOutput)).filter(|parsed| parsed.is_ok() || meant)
         }
         _ => None,
@@ -100,6 +106,13 @@ fn settled(run: &Run, attempt: &Attempt, reply: &str, cx: Context<'_>) -> Result
         decision.record(Finish::new(step.clone(), StepResult::error(Outcome::Failed, &reason)));
     }
     Ok(decision)
+}
+
+/// What is inside a reply that is one Markdown code block, as models often print JSON.
+fn unfenced(reply: &str) -> &str {
+    let inside =
+        reply.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
+    inside.map_or(reply, |(_language, code)| code.trim())
 }
 
 fn interrupt(decision: &mut Decision, subject: &Subject, cause: HoldCause, detail: &str) {

@@ -79,8 +79,10 @@ fn without_host(run: &Run) -> Decision {
         decision.facts.extend(lose_flight(run));
         let flight = run.outbox.flight.as_ref();
         if flight.is_some_and(|it| it.stage == Stage::InTurn && it.message.subject.is_afterword()) {
-            decision.sequel =
-                Some(Sequel::HoldSession(Hold { cause: HoldCause::TurnLost, detail: None }));
+            decision.sequel = Some(Sequel::HoldSession(Hold {
+                cause: HoldCause::TurnLost,
+                detail: Some("its work may be unfinished, and it is not sent again".into()),
+            }));
         }
     }
     decision

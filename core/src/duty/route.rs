@@ -7,7 +7,7 @@ use crate::fact::{Fact, Finish, Step, StepResult, StopCause};
 use crate::payload::Stash;
 use crate::run::Run;
 use crate::template::Expr;
-use crate::text::{clip, list};
+use crate::text::list;
 use crate::workflow::{Body, Node};
 use crate::{Error, Result, json, limits};
 
@@ -17,8 +17,12 @@ pub fn take(view: &View<'_>, node: &Node, expr: &Expr, stash: &mut Stash) -> Res
         let text = json::as_text(&value);
         case = node.cases.contains_key(&text).then(|| text.clone());
         if case.is_none() && node.default.is_none() {
-            let cases = list(node.cases.keys());
-            return Err(unusable(format!("`{}` is none of its cases: {cases}", clip(&text, 80))));
+            let trim = if node.cases.contains_key(text.trim()) { "; add `| trim`" } else { "" };
+            let cases = list(node.cases.keys()) + trim;
+            return Err(unusable(format!(
+                "{} is none of its cases: {cases}",
+                json::sketch(&value, 80)
+            )));
         }
         stash.keep(text.into(), limits::OUTPUT)
     });

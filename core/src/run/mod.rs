@@ -197,6 +197,9 @@ impl Run {
             Code::RunFinished,
             format!("{} has ended: it is {}", self.id, ending.status),
         )
-        .with_hint("`midrun restart` makes a new run from it"))
+        .with_hint(match self.outbox.unsent().next() {
+            Some(_) => "`midrun remove-follow-up` keeps a follow-up from being sent",
+            None => "`midrun restart` makes a new run from it",
+        }))
     }
 }

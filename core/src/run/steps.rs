@@ -52,7 +52,9 @@ impl Run {
         if step.attempt > self.attempts {
             // A pure step, or one that failed before it could start.
             self.arrive(step)?;
-        } else if self.uncertain() != Some(step) {
+        } else if self.uncertain() == Some(step) {
+            self.in_doubt = false;
+        } else {
             self.leave(step, by)?;
         }
         self.note_setback(step, outcome);

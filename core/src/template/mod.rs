@@ -30,14 +30,14 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     // Debug output differs between builds, and errors are recorded.
     environment.set_debug(false);
     environment.remove_global("debug");
-    // Print JSON, where the default would print `True` and `None`.
     environment.set_formatter(|out, _, value| {
-        match value.as_str() {
-            Some(text) => out.write_str(text),
-            None if value.is_undefined() => Ok(()),
-            None => out.write_str(&json::canonical_string(&to_json(value, 0)?)),
-        }
-        .map_err(Into::into)
+        // Strict mode lets only an inline `if` without an `else` get here undefined.
+        if value.is_undefined() { Ok(()) } else { Ok(out.write_str(&print(value)?)?) }
+    });
+    environment.add_filter("string", |value: &minijinja::Value| print(value));
+    environment.add_filter("join", |items: &minijinja::Value, between: Option<&str>| {
+        let items = items.try_iter()?.map(|item| print(&item)).collect::<Result<Vec<_>, _>>()?;
+        Ok::<_, minijinja::Error>(items.join(between.unwrap_or_default()))
     });
     environment
 });
@@ -177,6 +177,13 @@ impl JsonSchema for Computed {
     }
 }
 
+/// Text as it is and anything else as JSON, where minijinja would print `True`, `None` or nothing.
+fn print(value: &minijinja::Value) -> Result<String, minijinja::Error> {
+    value
+        .as_str()
+        .map_or_else(|| Ok(json::canonical_string(&to_json(value, 0)?)), |text| Ok(text.into()))
+}
+
 /// Converts a result. Serde would turn an undefined value into null, so this walks it instead.
 fn to_json(value: &minijinja::Value, depth: usize) -> Result<Value, minijinja::Error> {
     let invalid = |why: String| minijinja::Error::new(minijinja::ErrorKind::InvalidOperation, why);
@@ -201,7 +208,14 @@ fn to_json(value: &minijinja::Value, depth: usize) -> Result<Value, minijinja::E
 }
 
 fn describe(error: &minijinja::Error, source: &str) -> String {
-    let place = error.range().and_then(|range| source.get(range)).unwrap_or(source);
+    // The range of a failed lookup leaves out the names before it.
+    let whole = |range: Range<usize>| {
+        let before = source
+            .get(..range.start)?
+            .trim_end_matches(|c: char| c.is_alphanumeric() || "_.".contains(c));
+        source.get(before.len()..range.end)
+    };
+    let place = error.range().and_then(whole).unwrap_or(source);
     let place = crate::text::clip(place.trim(), 120);
     match (error.kind(), error.detail()) {
         (minijinja::ErrorKind::UndefinedError, _) => format!("`{place}` uses an undefined value"),

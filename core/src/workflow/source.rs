@@ -42,7 +42,15 @@ impl<'a> Source<'a> {
             serde_saphyr::from_str_with_options(text, options).map_err(|error| {
                 let span = error.location().map_or(0..0, |at| span(text, at));
                 let message = error.render_with_formatter(&UserMessageFormatter);
-                let hint = "indent with spaces, and quote text that starts with `{{` or holds `: `";
+                let hint = match text.find('\u{a0}') {
+                    Some(at) => &format!(
+                        "line {} has a non-breaking space, which YAML takes for text",
+                        1 + text[..at].matches('\n').count()
+                    ),
+                    None => {
+                        "indent with spaces, and quote text that starts with `{{` or holds `: `"
+                    }
+                };
                 Diagnostic::new(file, text, span, message, hint.into())
             })?;
         let value = source.lower(tree, String::new(), None)?;

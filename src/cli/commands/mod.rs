@@ -63,6 +63,11 @@ pub fn dispatch(app: &App, command: Command) -> Result<Exit> {
                 data,
             })
         }
+        Command::Answer { request: Some(_), answer: None, .. } => Err(midrun::Error::new(
+            Code::Usage,
+            "an answer takes the request's ID and then the answer",
+        )
+        .with_hint("`midrun answer` alone shows the question with its ID")),
         Command::Answer { request, answer, note, write } => {
             steer::answer(app, request.zip(answer), note, &write)
         }

@@ -12,7 +12,7 @@ use midrun_core::fact::Host;
 use midrun_core::{launch, limits};
 use midrun_projections::Tone;
 use midrun_runtime::{Adoption, Client, Observer, Resumption, Setup, Want};
-use midrun_store::{Call, NewRun};
+use midrun_store::{Call, Launched, NewRun};
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -24,17 +24,17 @@ use crate::prompt::Prompter;
 use crate::{Exit, input, render};
 
 pub fn create(app: &App, create: Create) -> Result<Exit> {
-    let (mut client, run) = save(app, create)?;
+    let (mut client, Launched { run, .. }) = save(app, create)?;
     app.out.show(&client.status(&run, app.out.detail)?, render::headline)
 }
 
 pub fn run(app: &App, create: Create, waiting: Waiting) -> Result<Exit> {
-    let (mut client, run) = save(app, create)?;
+    let (mut client, Launched { run, repeated }) = save(app, create)?;
     if !app.out.json {
         let workflow = one_line(&client.store.load(&run)?.run().workflow);
         note(&labelled(Tone::Plain, "Running", &format!("{workflow} as {run}")));
     }
-    execute(app, client, &run, Resume { waiting, ..Resume::default() })
+    execute(app, client, &run, Resume { waiting, repeated, ..Resume::default() })
 }
 
 pub fn resume(app: &App, resume: Resume) -> Result<Exit> {
@@ -46,14 +46,15 @@ pub fn restart(app: &App, restart: &Restart) -> Result<Exit> {
     let (mut client, parent) = app.open(&restart.write.target, Want::Finished)?;
     let (caller, key) = (caller(&client)?, restart.write.keyed.key());
     let how = launch::Restart { keep_work: restart.keep_work, requeue: restart.requeue };
-    let run = client.restart(&parent, Call { caller: &caller, key: key.as_ref() }, how)?.run;
+    let Launched { run, repeated } =
+        client.restart(&parent, Call { caller: &caller, key: key.as_ref() }, how)?;
     if restart.resume {
-        return execute(app, client, &run, Resume::default());
+        return execute(app, client, &run, Resume { repeated, ..Resume::default() });
     }
     app.out.show(&client.status(&run, app.out.detail)?, render::headline)
 }
 
-fn save(app: &App, create: Create) -> Result<(Client, RunId)> {
+fn save(app: &App, create: Create) -> Result<(Client, Launched)> {
     let Create { workflow, task, input, set, session, agent, keyed } = create;
     let workflow = Workflow::load(&workflow).map_err(super::workflows::invalid)?;
     let mut input =
@@ -82,8 +83,8 @@ fn save(app: &App, create: Create) -> Result<(Client, RunId)> {
         host: agent.map(agent_host).transpose()?,
         folder: midrun::current_folder()?,
     };
-    let run = client.create(call, new)?.run;
-    Ok((client, run))
+    let launched = client.create(call, new)?;
+    Ok((client, launched))
 }
 
 fn agent_host(command: String) -> Result<Host> {
@@ -96,13 +97,14 @@ fn agent_host(command: String) -> Result<Host> {
 }
 
 fn execute(app: &App, mut client: Client, run: &RunId, resume: Resume) -> Result<Exit> {
-    let Resume { retry, skip, adopt, session, agent, waiting, write } = resume;
+    let Resume { retry, skip, adopt, session, agent, waiting, write, repeated } = resume;
     let (caller, key) = (caller(&client)?, write.keyed.key());
     let how = Resumption {
         settle: retry.then_some(Settle::Retry).or(skip.then_some(Settle::Skip)),
         adopt: adopt
             .then(|| session.map_or(Adoption::Fresh, |name| Adoption::Into(name.as_str().into()))),
         host: agent.map(agent_host).transpose()?,
+        keep_hold: repeated,
     };
     let terminal = io::stdin().is_terminal() && io::stderr().is_terminal();
     let wait = match waiting {
@@ -110,15 +112,17 @@ fn execute(app: &App, mut client: Client, run: &RunId, resume: Resume) -> Result
         Waiting { wait, .. } if wait || terminal => Wait::Always,
         _ => Wait::ForDeadlines,
     };
-    let commentary =
-        Arc::new(Commentary::new(app.out, terminal.then(|| Prompter::start(app.clone()))));
+    let park = park_on_signals()?;
+    let commentary = Arc::new(Commentary::new(
+        app.out,
+        terminal.then(|| Prompter::start(app.clone(), park.clone())),
+    ));
     let observer = commentary.clone();
     let setup = Setup {
         wait,
         commentary: true,
         ..children_setup(Arc::new(move |sight| observer.observe(sight)))?
     };
-    let park = park_on_signals()?;
     let mut owner =
         client.resume(run, Call { caller: &caller, key: key.as_ref() }, &how, &setup)?;
     // A model that waited for the owner would be waiting for itself.

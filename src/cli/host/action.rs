@@ -208,7 +208,7 @@ impl Desk {
         for summary in self.client.store.reader().runs(open)?.iter().rev() {
             runs.push(self.client.store.load(&summary.id)?.run().clone());
         }
-        Ok(self.mailbox.is_open() && session::is_moving(&runs.iter().collect::<Vec<_>>()))
+        Ok(self.mailbox.can_work() && session::is_moving(&runs.iter().collect::<Vec<_>>()))
     }
 
     fn perform(&mut self, action: Action, call: Call<'_>) -> Result<Reply> {
@@ -258,7 +258,11 @@ impl Desk {
                 let run = self.run(adopt.clone())?;
                 let adopt = adopt.map(|_| Adoption::Into(self.session.clone()));
                 let host = adopt.as_ref().map(|_| Host::Connected);
-                self.client.relocate(&run, call, &Resumption { settle, adopt, host })?;
+                self.client.relocate(
+                    &run,
+                    call,
+                    &Resumption { adopt, host, ..Resumption::default() },
+                )?;
                 self.client.lift(&run, call, settle)?;
                 let status = self.client.status(&run, Detail::Private)?;
                 match (status.status, &status.reason) {

@@ -9,6 +9,8 @@ mod protocol;
 mod slash;
 
 use std::io::{self, BufRead, Read};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -19,7 +21,7 @@ use midrun_core::id::{SessionId, check_name};
 use midrun_core::limits::HOST_FRAME;
 use midrun_projections::Detail;
 use midrun_runtime::driver::{Effect, Report};
-use midrun_runtime::{Client, Link, Owner, Setup};
+use midrun_runtime::{Client, Link, Owner, Setup, Sight};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::Exit;
@@ -32,25 +34,51 @@ const POLL: Duration = Duration::from_millis(100);
 
 /// The way to the owner, while this process is one.
 #[derive(Clone, Default)]
-pub struct Mailbox(Arc<Mutex<Option<UnboundedSender<Report>>>>);
+pub struct Mailbox {
+    owner: Arc<Mutex<Option<UnboundedSender<Report>>>>,
+    /// The next step calls an action, which only the program that registers it can do.
+    stuck: Arc<AtomicBool>,
+}
 
 impl Mailbox {
     fn address(&self, owner: Option<&Owner>) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = owner.map(Owner::reporter);
+        *self.owner.lock().unwrap_or_else(PoisonError::into_inner) = owner.map(Owner::reporter);
     }
 
-    fn is_open(&self) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+    fn can_work(&self) -> bool {
+        self.owner.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+            && !self.stuck.load(Relaxed)
     }
 
     /// Without an owner there is nobody to tell, and the next one asks again.
     fn post(&self, report: Report) {
         let _ = self
-            .0
+            .owner
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .as_ref()
             .map(|owner| owner.send(report));
+    }
+
+    fn observe(&self, sight: Sight<'_>) -> io::Result<()> {
+        match sight {
+            Sight::Events(_) => self.stuck.store(false, Relaxed),
+            Sight::Lacks(action) if !self.stuck.swap(true, Relaxed) => {
+                let error = Error::new(
+                    Code::NotFound,
+                    format!(
+                        "the next step calls the action `{action}`, which only a Rust program has"
+                    ),
+                );
+                send(&Outbound::Error {
+                    error: error.with_hint(
+                        "cancel the run, or close this session and resume it from that program",
+                    ),
+                });
+            }
+            _ => {}
+        }
+        Ok(())
     }
 }
 
@@ -88,7 +116,12 @@ fn connect(app: &App) -> Result<Exit> {
         agent: pid.unwrap_or_else(std::os::unix::process::parent_id),
         effects: Arc::new(relay),
     };
-    let setup = Setup { link: Some(link), ..children_setup(Arc::new(|_| Ok(())))? };
+    let observer = mailbox.clone();
+    let setup = Setup {
+        link: Some(link),
+        commentary: true,
+        ..children_setup(Arc::new(move |sight| observer.observe(sight)))?
+    };
     let mut tenancy =
         Tenancy { client: app.store()?, session: session.clone(), setup, failed_at: None };
     let taken = if owns { tenancy.take() } else { Ok(None) };

@@ -56,7 +56,11 @@ impl<'a> Checker<'a> {
         let reads = match source.lint() {
             Ok(reads) => reads,
             Err(why) => {
-                return self.problems.at_value(at, why, "templates and expressions are Jinja");
+                return self.problems.at_value(
+                    at,
+                    why,
+                    "this is Jinja; in an expression, text needs its own quotes: \"'text'\"",
+                );
             }
         };
         for (root, member) in reads.iter().filter(|(root, _)| !Reads::is_builtin(root)) {

@@ -33,6 +33,15 @@ impl Checker<'_> {
                 let message = format!("two rules on `{}` disagree about who may {it}", rule.path);
                 self.problems.at_value(&at, message, "merge them into one rule");
             }
+            if let Some(meant) = misspelt(&rule.path, settings) {
+                let hint =
+                    format!("did you mean `{meant}`? If not, give that a rule of its own too");
+                self.problems.at_value(
+                    &at,
+                    format!("the settings have nothing at `{}`", rule.path),
+                    hint,
+                );
+            }
             if Permission::ALL.iter().any(|&it| rule.allows(ActorType::Policy, it)) {
                 self.problems.at_key(
                     &at,
@@ -69,4 +78,17 @@ impl Checker<'_> {
             }
         }
     }
+}
+
+/// A strict rule with a typo in its path protects nothing. This finds the member without a rule that an
+/// absent path is one slip away from.
+fn misspelt(path: &str, settings: &Settings) -> Option<String> {
+    let (parent, name) =
+        path.rsplit_once('/').filter(|_| settings.initial.pointer(path).is_none())?;
+    let is_word = name.len() > 4 && !name.contains(|c: char| c.is_ascii_digit());
+    let members = settings.initial.pointer(parent)?.as_object().filter(|_| is_word)?.keys();
+    let mut close = members
+        .filter(|key| strsim::damerau_levenshtein(key, name) == 1)
+        .map(|key| crate::json::child(parent, key));
+    close.find(|meant| !settings.rules.0.iter().any(|rule| rule.path == *meant))
 }
