@@ -159,6 +159,8 @@ fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
             }
             patch.push(operation.clone());
             let before = current.clone();
+            let mut memo = midrun_core::json::Memo::default();
+            memo.write(&before, &mut vec![]);
             let applied = json_patch::patch(
                 &mut current,
                 &serde_json::from_value::<json_patch::Patch>(json!([operation])).unwrap(),
@@ -172,7 +174,15 @@ fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
             match verdict {
                 Ok(hash) => {
                     tally.set((accepted + 1, refused));
-                    prop_assert!(applied.is_ok() && hash == Hash::of_value(&current));
+                    let (last, mut rewritten) =
+                        (Patch::from_value(json!([operation])).unwrap(), vec![]);
+                    last.written_paths().for_each(|path| memo.forget(path));
+                    memo.write(&current, &mut rewritten);
+                    prop_assert!(
+                        applied.is_ok()
+                            && hash == Hash::of_value(&current)
+                            && hash == Hash::of(&rewritten)
+                    );
                     prop_assert_eq!(
                         objection(&rules, op, from, to, &before, &current),
                         None,

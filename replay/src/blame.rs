@@ -85,7 +85,7 @@ pub fn blame(
             }
             _ => {}
         }
-        Ok(())
+        Ok(false)
     })?;
     let missing = || {
         Error::new(Code::NotFound, format!("{scope} has nothing at `{path}`"))

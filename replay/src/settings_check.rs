@@ -3,15 +3,16 @@
 //! This is most of the work of verifying, so it goes in self-contained batches: a second thread takes
 //! those that it has room for, and the reading thread does the rest.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use midrun_core::fact::Change;
 use midrun_core::id::ScopeId;
+use midrun_core::json::Memo;
 use midrun_core::run::Run;
-use midrun_core::{Error, Hash, json};
+use midrun_core::{Error, Hash};
 use serde_json::Value;
 
 /// The size of a batch's events.
@@ -30,7 +31,7 @@ pub struct SettingsCheck {
 #[derive(Default)]
 struct Batch {
     /// Each scope's value before its first change here.
-    values: HashMap<ScopeId, Arc<Value>>,
+    values: BTreeMap<ScopeId, (Arc<Value>, Memo)>,
     changes: Vec<(u64, Change)>,
     bytes: usize,
 }
@@ -40,7 +41,10 @@ impl SettingsCheck {
     pub fn expect(&mut self, run: &Run, scope: &ScopeId) {
         let known = self.batch.changes.last().is_some_and(|(_, last)| last.scope == *scope);
         if let Some((_, open)) = run.scopes().find(|(_, open)| !known && open.id == *scope) {
-            self.batch.values.entry(scope.clone()).or_insert_with(|| open.value.clone());
+            self.batch
+                .values
+                .entry(scope.clone())
+                .or_insert_with(|| (open.value.clone(), Memo::default()));
         }
     }
 
@@ -76,10 +80,12 @@ impl Batch {
     fn check(mut self) -> Option<Fault> {
         let mut canonical = Vec::new();
         self.changes.iter().find_map(|(number, change)| {
-            let value = Arc::make_mut(self.values.get_mut(&change.scope)?);
+            let (value, memo) = self.values.get_mut(&change.scope)?;
+            let value = Arc::make_mut(value);
+            change.patch.written_paths().for_each(|path| memo.forget(path));
             let rebuilt = change.patch.replay(value).and_then(|()| {
                 canonical.clear();
-                json::write_canonical(value, &mut canonical);
+                memo.write(value, &mut canonical);
                 match Hash::of(&canonical) {
                     found if found == change.after => Ok(()),
                     found => Err(Error::mismatch(

@@ -64,12 +64,14 @@ pub fn settings_at(
 ) -> Result<SettingsView> {
     let (mut found, mut last) = (None, None);
     walk(reader, stream, |run, _| {
-        let Some(open) = run.scopes().find(|(_, open)| open.id == *scope) else { return Ok(()) };
+        let Some(open) = run.scopes().find(|(_, open)| open.id == *scope) else {
+            return Ok(last.is_some());
+        };
         last = Some(open.1.change);
         if change.is_none_or(|wanted| wanted == open.1.change) {
             found = Some(SettingsView::of(open));
         }
-        Ok(())
+        Ok(change.is_some() && found.is_some())
     })?;
     found.ok_or_else(|| {
         let known = last.map_or(format!("{scope} has no settings"), |last| {
@@ -79,14 +81,19 @@ pub fn settings_at(
     })
 }
 
-/// Shows `visit` the state after each checked event.
+/// Shows `visit` the state after each checked event. It may stop once `visit` has said that it has enough.
 pub(crate) fn walk(
     reader: &Reader,
     stream: &Stream,
-    mut visit: impl FnMut(&Run, &Record) -> Result<()>,
+    mut visit: impl FnMut(&Run, &Record) -> Result<bool>,
 ) -> Result<()> {
-    let mut state = None;
-    reader.follow(stream, &mut Head::default(), stream.head.length, |record, _| {
-        visit(&Projection::fold(&mut state, &record, reader)?.run, &record)
-    })
+    let (mut head, mut state, mut enough) = (Head::default(), None, false);
+    while !enough && head.length < stream.head.length {
+        let last = stream.head.length.min(head.length + 512);
+        reader.follow(stream, &mut head, last, |record, _| {
+            enough |= visit(&Projection::fold(&mut state, &record, reader)?.run, &record)?;
+            Ok(())
+        })?;
+    }
+    Ok(())
 }

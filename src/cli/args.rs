@@ -40,6 +40,7 @@ pub struct Global {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Create a run and execute it
     #[command(

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use midrun_core::{Code, Error, Hash, Result};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Params, Row};
 use serde_json::Value;
 
@@ -16,9 +17,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(connection: Connection) -> Self {
+    pub(crate) fn new(connection: Connection) -> Result<Self> {
         connection.set_prepared_statement_cache_capacity(64);
-        Self { connection, values: RefCell::default() }
+        // Otherwise a statement with a bound range or limit is planned again at every use.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(explain)?;
+        Ok(Self { connection, values: RefCell::default() })
     }
 
     /// Runs `work` on one consistent state of the store. Keep it short: the write-ahead log cannot be

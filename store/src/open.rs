@@ -46,18 +46,18 @@ impl Store {
     /// A store in memory, shared by this process's connections of the same name until the last closes.
     pub fn in_memory(name: &str) -> Result<Self> {
         let mut store =
-            Self::new(Connection::open(format!("file:/{name}?vfs=memdb")).map_err(explain)?, None);
+            Self::new(Connection::open(format!("file:/{name}?vfs=memdb")).map_err(explain)?, None)?;
         store.initialise()?;
         Ok(store)
     }
 
-    fn new(connection: Connection, path: Option<PathBuf>) -> Self {
-        Self {
-            reader: Reader::new(connection),
+    fn new(connection: Connection, path: Option<PathBuf>) -> Result<Self> {
+        Ok(Self {
+            reader: Reader::new(connection)?,
             cache: crate::Cache::default(),
             path,
             turnstile: None,
-        }
+        })
     }
 
     /// The connection, and whether the file is still blank.
@@ -71,7 +71,7 @@ impl Store {
         connection
             .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, logged)
             .map_err(explain)?;
-        let store = Self::new(connection, Some(path.into()));
+        let store = Self::new(connection, Some(path.into()))?;
         let reader = &store.reader;
         let blank =
             reader.consistently(|| match reader.number("PRAGMA application_id", [])? {

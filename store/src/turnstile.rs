@@ -5,43 +5,51 @@
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::sync_channel;
+use std::thread::{self, sleep};
+use std::time::Duration;
 
 /// Fairness only: a process that was stopped inside the turnstile must not block the rest.
-const TURNSTILE_PATIENCE: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_secs(1);
 
-pub struct Turnstile(File);
+pub struct Turnstile {
+    file: File,
+    path: PathBuf,
+}
 
 impl Turnstile {
     pub fn open(locks: &Path) -> std::io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(locks)?;
-        OpenOptions::new()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(locks.join("turnstile"))
-            .map(Self)
+        let path = locks.join("turnstile");
+        Ok(Self {
+            file: OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?,
+            path,
+        })
     }
 
     pub fn pass<T>(&self, take_lock: impl FnOnce() -> T) -> T {
-        let arrived = Instant::now();
-        while self.0.try_lock().is_err() && arrived.elapsed() < TURNSTILE_PATIENCE {
-            sleep(Duration::from_micros(500));
-        }
+        let queued = self.file.try_lock().err().and_then(|_| self.queue());
         let result = take_lock();
         // If this fails, the others' patience covers it.
-        let _ = self.0.unlock();
+        let _ = queued.as_ref().unwrap_or(&self.file).unlock();
         result
+    }
+
+    /// Waits in the kernel's queue, where a crowd costs nothing. That wait cannot time out, so a thread
+    /// does it, and lets go at once if its turn comes too late.
+    fn queue(&self) -> Option<File> {
+        let (file, (sender, turn)) = (File::open(&self.path).ok()?, sync_channel(0));
+        thread::Builder::new().spawn(move || drop(file.lock().map(|()| sender.send(file)))).ok()?;
+        turn.recv_timeout(PATIENCE).ok()
     }
 }
 
 /// SQLite's busy handler: quick at first, since most transactions are, and giving up after five seconds.
 pub fn wait(tries: i32) -> bool {
     let pause = match tries {
-        0..50 => 50,
-        50..150 => 500,
+        0..50 => 20,
+        50..150 => 300,
         150..1140 => 5000,
         _ => return false,
     };

@@ -1,13 +1,15 @@
 //! RFC 8785, except that integers are written exactly up to 64 bits.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use json_patch::jsonptr::Pointer;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// Appends the canonical form of `value` to `out`.
-pub fn write_canonical(value: &Value, out: &mut Vec<u8>) {
+fn write_canonical(value: &Value, out: &mut Vec<u8>) {
     write(value, out).expect("writing to memory cannot fail");
 }
 
@@ -46,6 +48,34 @@ pub fn canonical_len(value: &Value) -> usize {
     counter.0
 }
 
+/// Writes one value again and again, reusing the bytes of the lists and maps in its root that have
+/// not been written to since.
+#[derive(Default)]
+pub struct Memo(BTreeMap<String, Vec<u8>>);
+
+impl Memo {
+    /// Call this for every path at which the value is changed.
+    pub fn forget(&mut self, path: &Pointer) {
+        match path.front() {
+            Some(name) => drop(self.0.remove(&*name.decoded())),
+            None => self.0.clear(),
+        }
+    }
+
+    pub fn write(&mut self, value: &Value, out: &mut Vec<u8>) {
+        let Value::Object(members) = value else { return write_canonical(value, out) };
+        let member =
+            |name: &str, member: &Value, out: &mut Vec<u8>| match (member, self.0.get(name)) {
+                (_, Some(bytes)) => out.write_all(bytes),
+                (Value::Array(_) | Value::Object(_), None) => {
+                    out.write_all(self.0.entry(name.into()).or_insert(canonical(member)))
+                }
+                _ => write(member, out),
+            };
+        write_object(members, out, member).expect("writing to memory cannot fail");
+    }
+}
+
 fn write(value: &Value, out: &mut impl Write) -> io::Result<()> {
     match value {
         Value::String(text) => write_string(text, out),
@@ -66,31 +96,32 @@ fn write(value: &Value, out: &mut impl Write) -> io::Result<()> {
             }
             out.write_all(b"]")
         }
-        // The map's own order is nearly always right, but it compares UTF-8, and any crate in the
-        // build can turn it into insertion order.
-        Value::Object(members) if members.keys().is_sorted_by(|a, b| utf16(a, b).is_lt()) => {
-            write_members(members, out)
-        }
-        Value::Object(members) => {
-            let mut sorted: Vec<_> = members.iter().collect();
-            sorted.sort_unstable_by(|a, b| utf16(a.0, b.0));
-            write_members(sorted, out)
-        }
+        Value::Object(members) => write_object(members, out, |_, member, out| write(member, out)),
     }
 }
 
-fn write_members<'a>(
-    members: impl IntoIterator<Item = (&'a String, &'a Value)>,
-    out: &mut impl Write,
+fn write_object<W: Write>(
+    members: &Map<String, Value>,
+    out: &mut W,
+    mut write_member: impl FnMut(&str, &Value, &mut W) -> io::Result<()>,
 ) -> io::Result<()> {
     out.write_all(b"{")?;
-    for (index, (name, value)) in members.into_iter().enumerate() {
+    let entry = |(index, (name, value)): (usize, (&String, &Value))| {
         if index > 0 {
             out.write_all(b",")?;
         }
         write_string(name, out)?;
         out.write_all(b":")?;
-        write(value, out)?;
+        write_member(name, value, out)
+    };
+    // The map's own order is nearly always right, but it compares UTF-8, and any crate in the build
+    // can turn it into insertion order.
+    if members.keys().is_sorted_by(|a, b| utf16(a, b).is_lt()) {
+        members.iter().enumerate().try_for_each(entry)?;
+    } else {
+        let mut sorted: Vec<_> = members.iter().collect();
+        sorted.sort_unstable_by(|a, b| utf16(a.0, b.0));
+        sorted.into_iter().enumerate().try_for_each(entry)?;
     }
     out.write_all(b"}")
 }

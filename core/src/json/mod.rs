@@ -4,7 +4,7 @@ mod canonical;
 mod read;
 mod sketch;
 
-pub use canonical::{canonical, canonical_len, canonical_string, to_canonical, write_canonical};
+pub use canonical::{Memo, canonical, canonical_len, canonical_string, to_canonical};
 pub use read::{depth, normalise, parse};
 pub(crate) use read::{member_name, number};
 pub use sketch::sketch;

@@ -4,7 +4,7 @@ use json_patch::jsonptr::Pointer;
 use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use serde_json::Value;
 
-use super::patch::{describe, show};
+use super::patch::{describe, ends, show};
 use super::rules::within;
 use super::{Patch, Permission, Refusal, Rule, Rules};
 use crate::actor::ActorType;
@@ -155,22 +155,17 @@ impl<'a> Draft<'a> {
     /// The rules that the operation does not answer to directly, but whose values it could alter by
     /// writing their parent or shifting their array.
     fn bystanders(&self, operation: &PatchOperation) -> Vec<Bystander<'a>> {
-        let ends = match operation {
-            PatchOperation::Test(_) => [None, None],
-            PatchOperation::Move(op) => [Some(&*op.from), Some(&*op.path)],
-            other => [Some(other.path()), None],
-        };
-        // Whether a parent is an array is not asked: a move can change that halfway, and the
-        // members of an object that the operation leaves alone compare equal anyway.
-        let disturbs = |end: &Pointer, rule: &Rule| {
-            let parent = end.parent().unwrap_or(end);
-            within(&rule.path, parent.as_str()) && !within(end.as_str(), &rule.path)
-        };
-        let may_shift = |end: &Pointer| end.back().is_some_and(|token| token.to_index().is_ok());
+        // A position exposes its siblings. Whether its parent is an array is not asked: a move can
+        // change that halfway, and the members of an object compare equal anyway.
+        let reaches = ends(operation).map(|end| {
+            let is_position = end?.back().is_some_and(|token| token.to_index().is_ok());
+            Some((end?.as_str(), end?.parent().filter(|_| is_position).or(end)?.as_str()))
+        });
         let exposed = |rule: &&Rule| {
-            ends.iter().flatten().any(|end| {
-                disturbs(end, rule) && (may_shift(end) || within(&rule.path, end.as_str()))
-            })
+            reaches
+                .iter()
+                .flatten()
+                .any(|(end, reach)| within(&rule.path, reach) && !within(end, &rule.path))
         };
         let note = |rule: &'a Rule| (rule, self.value.pointer(&rule.path).cloned());
         self.rules.0.iter().filter(exposed).map(note).collect()

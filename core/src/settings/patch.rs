@@ -56,10 +56,24 @@ impl Patch {
             .map_err(|error| Error::corrupt(format!("its patch does not apply: {error}")))
     }
 
+    /// Every path that the patch writes at, or moves a value from.
+    pub fn written_paths(&self) -> impl Iterator<Item = &Pointer> {
+        self.0.iter().flat_map(ends).flatten()
+    }
+
     /// Where the patch first writes, or else where it first looks.
     pub fn first_written_path(&self) -> &str {
         let written = self.0.iter().find(|op| !matches!(op, PatchOperation::Test(_)));
         written.or(self.0.first()).map_or("", |op| op.path().as_str())
+    }
+}
+
+/// The paths that an operation changes.
+pub(super) fn ends(operation: &PatchOperation) -> [Option<&Pointer>; 2] {
+    match operation {
+        PatchOperation::Test(_) => [None, None],
+        PatchOperation::Move(op) => [Some(&op.from), Some(&op.path)],
+        other => [Some(other.path()), None],
     }
 }
 

@@ -132,5 +132,5 @@ impl Rules {
 
 /// Whether `path` is `ancestor` or lies below it: `/a/b` is within `/a`, and `/ab` is not.
 pub(super) fn within(path: &str, ancestor: &str) -> bool {
-    path.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    matches!(path.as_bytes().get(ancestor.len()), None | Some(b'/')) && path.starts_with(ancestor)
 }
