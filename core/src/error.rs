@@ -76,8 +76,7 @@ pub struct Error(Box<Details>);
 struct Details {
     code: Code,
     message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
+    hint: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     diagnostics: Vec<Diagnostic>,
 }
@@ -86,7 +85,25 @@ impl Error {
     /// An error whose `message` names the cause.
     #[cold]
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { code, message: message.into(), hint: None, diagnostics: vec![] }))
+        // The next step for this kind of error, unless `with_hint` has a better one.
+        let hint = match code {
+            Code::Corrupt => {
+                "nothing was repaired. Restore the store from a backup, or cancel the damaged run"
+            }
+            Code::Usage => "see --help",
+            Code::Io => "check the path, its permissions and the free space, and try again",
+            Code::InvalidWorkflow => "`midrun check` lists what to fix",
+            Code::InvalidPatch | Code::InvalidInput | Code::InvalidOutput => {
+                "correct it and try again"
+            }
+            _ => "`midrun status` shows where the run stands",
+        };
+        Self(Box::new(Details {
+            code,
+            message: message.into(),
+            hint: hint.into(),
+            diagnostics: vec![],
+        }))
     }
 
     /// Stored data that contradicts itself.
@@ -107,7 +124,7 @@ impl Error {
     /// Says what would work.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
-        self.0.hint = Some(hint.into());
+        self.0.hint = hint.into();
         self
     }
 
@@ -148,8 +165,8 @@ impl Error {
     }
 
     /// What would work.
-    pub fn hint(&self) -> Option<&str> {
-        self.0.hint.as_deref()
+    pub fn hint(&self) -> &str {
+        &self.0.hint
     }
 
     /// Each problem of an invalid workflow.

@@ -35,7 +35,7 @@ pub struct Damage {
     #[serde(rename = "runId")]
     pub stream: Option<RunId>,
     pub message: String,
-    pub hint: Option<String>,
+    pub hint: String,
 }
 
 impl Inquiry<'_> {
@@ -53,7 +53,7 @@ impl Report {
     ) -> Result<Option<T>> {
         match result {
             Err(error) if matches!(error.code(), Code::Corrupt | Code::NotFound) => {
-                let (message, hint) = (error.message().into(), error.hint().map(str::to_owned));
+                let (message, hint) = (error.message().into(), error.hint().into());
                 self.damaged.push(Damage { stream: stream.cloned(), message, hint });
                 Ok(None)
             }
@@ -64,9 +64,8 @@ impl Report {
     /// The `corrupt` error that sums up the damage, if there is any.
     pub fn verdict(&self) -> Result<()> {
         let Some(first) = self.damaged.first() else { return Ok(()) };
-        let hint =
-            first.hint.as_deref().unwrap_or("nothing was repaired. Restore the data from a backup");
-        let error = Error::corrupt(&first.message).with_hint(hint);
+
+        let error = Error::corrupt(&first.message).with_hint(&first.hint);
         Err(match self.damaged.len() as u64 - 1 {
             0 => error,
             more => error.and(format_args!("And {}", count(more, "more fault"))),

@@ -56,7 +56,7 @@ fn main() -> ExitCode {
         {
             let text = error.render().to_string();
             let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            Out::new(true, false).error(&Error::new(Code::Usage, cause).with_hint("see --help"))
+            Out::new(true, false).error(&Error::new(Code::Usage, cause))
         }
         Err(error) => error.exit(),
     };

@@ -59,14 +59,12 @@ impl Out {
 }
 
 pub fn describe(error: &Error) -> String {
-    let hint =
-        error.hint().map(|hint| format!("{} {}\n", bold(Tone::Steered, " hint:"), clean(hint)));
-    format!(
-        "{} {}\n{}",
-        bold(Tone::Bad, "error:"),
-        clean(error.message()),
-        hint.unwrap_or_default()
-    )
+    let cause = format!("{} {}\n", bold(Tone::Bad, "error:"), clean(error.message()));
+    match error.diagnostics() {
+        [] => format!("{cause}{} {}\n", bold(Tone::Steered, " hint:"), clean(error.hint())),
+        // Each has had its own.
+        _ => cause,
+    }
 }
 
 /// Writes to stdout, without colour if that is not wanted.

@@ -36,6 +36,12 @@ fn any_moment_can_be_shown() {
         sandbox.ok("diff 2 3")["patch"],
         json!([{"op": "add", "path": "/open/new", "value": 2}])
     );
+    let refused = |line: &str| sandbox.ok(line)["refusals"].as_array().unwrap().len();
+    assert_eq!(
+        ["settings --at 0", "settings --at 1", "settings --at 2", "diff 0 1", "diff 3 1"]
+            .map(refused),
+        [0, 1, 0, 0, 1]
+    );
     assert_eq!(sandbox.text("diff 1 0"), "- /notes/0: \"first\"\n- /open/kept: \"1\"\n");
 }
 

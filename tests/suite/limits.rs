@@ -192,3 +192,21 @@ fn replies_and_messages_stay_small_after_large_outputs() {
     let stderr = string(&sandbox.ok("status --full")["output"]["stderr"]);
     assert!(stderr.len() <= KIB * KIB && stderr.contains("[… cut from 3000000 bytes …]"));
 }
+
+#[test]
+fn a_run_with_megabytes_of_history_is_steered_with_small_replies() {
+    let sandbox = Sandbox::with(OPEN, "work: { agent: { prompt: Work. }, next: work }");
+    sandbox.create("");
+    let patches: String =
+        (0..3000).map(|n| format!("[{}]\n", add("/a", format!("{n:1000}")))).collect();
+    assert!(
+        sandbox.output(Controller, "change-settings --lines", patches.as_bytes()).status.success()
+    );
+    sandbox.write("at", json!("x".repeat(2 * KIB * KIB)).to_string());
+    let request = string(&sandbox.exits(3, Controller, "resume")["request"]["id"]);
+    for (exit, line) in
+        [(0, &*format!("submit {request} @at")), (3, "resume"), (0, "status"), (0, "cancel")]
+    {
+        assert!(sandbox.exits(exit, Controller, line).to_string().len() < 8 * KIB, "{line}");
+    }
+}

@@ -105,11 +105,7 @@ impl Loader<'_> {
                 }
                 Err(error) => {
                     let at = child("/nodes", name) + "/include/workflow";
-                    problems.at_value(
-                        &at,
-                        error.message(),
-                        error.hint().unwrap_or("check the path"),
-                    );
+                    problems.at_value(&at, error.message(), error.hint());
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! `settings`, `changes`, `diff` and `blame`.
 
+use std::ops::Range;
+
 use json_patch::PatchOperation;
 use midrun::{Code, Result, ScopeId};
 use midrun_core::command::target_scope;
@@ -32,14 +34,61 @@ fn open(app: &App, Scoped { scope, target }: &Scoped) -> Result<(Client, Loaded,
     Ok((client, loaded, scope))
 }
 
+/// The latest refusals that were made while the scope stood at one of these change numbers.
+fn refusals(
+    app: &App,
+    client: &Client,
+    loaded: &Loaded,
+    scope: &ScopeId,
+    at: Range<u64>,
+) -> Result<Vec<RefusalView>> {
+    let (mut found, mut since) = (Vec::new(), Vec::new());
+    let mut change = u64::MAX;
+    if loaded.run().refusals == 0 {
+        return Ok(found);
+    }
+    client.store.reader().latest(
+        &loaded.stream,
+        &["change-refused", "settings-changed"],
+        |record| {
+            since.extend(
+                RefusalView::of(&record.event, app.out.detail).filter(|it| it.scope_id == *scope),
+            );
+            if let Some(made) =
+                ChangeView::of(&record.event, Detail::Private).filter(|it| it.scope_id == *scope)
+            {
+                change = made.change_number;
+                found.extend(since.drain(..).filter(|_| at.contains(&change)));
+            }
+            change > at.start || at.start == 0
+        },
+    )?;
+    found.extend(since.into_iter().filter(|_| at.contains(&0)));
+    found.truncate(20);
+    found.reverse();
+    Ok(found)
+}
+
+fn refusal_lines(refusals: &[RefusalView]) -> String {
+    render::steering(&[], refusals)
+        .iter()
+        .map(|(tone, line)| paint(*tone, &one_line(line)) + "\n")
+        .collect()
+}
+
 pub fn settings(app: &App, at: Option<u64>, scoped: &Scoped) -> Result<Exit> {
     let (client, loaded, scope) = open(app, scoped)?;
     let view = match loaded.run().scope(scope.as_str()) {
         Ok(open) if at.is_none_or(|change| change == open.1.change) => SettingsView::of(open),
         _ => settings_at(client.store.reader(), &loaded.stream, &scope, at)?,
     };
-    app.out.show(&view, |SettingsView { scope_id, mount, change_number, value, .. }| {
+    let (SettingsView { scope_id, mount, change_number, value, .. }, mut document) =
+        (&view, json!(view));
+    let refused = at.map(|at| refusals(app, &client, &loaded, &scope, at..at + 1)).transpose()?;
+    refused.iter().for_each(|refused| document["refusals"] = json!(refused));
+    app.out.show(&document, |_| {
         note(&paint(Tone::Quiet, &format!("{mount} ({scope_id}) at change {change_number}\n")));
+        note(&refusal_lines(&refused.unwrap_or_default()));
         pretty(value)
     })
 }
@@ -84,29 +133,32 @@ pub fn diff(app: &App, a: u64, b: u64, scoped: &Scoped) -> Result<Exit> {
     let (before, after) = (at(a)?, at(b)?);
     let patch = json_patch::diff(&before.value, &after.value);
     let room = if app.out.detail == Detail::Full { usize::MAX } else { 200 };
-    app.out.show(&json!({"scopeId": scope, "from": a, "to": b, "patch": patch}), |_| {
-        let mut value = (*before.value).clone();
-        let side = |tone, sign, path: &str, value: Option<&serde_json::Value>| {
-            let line =
-                value.map(|value| one_line(&format!("{sign} {path}: {}", sketch(value, room))));
-            line.map_or(String::new(), |line| paint(tone, &line) + "\n")
-        };
-        let lines = |operation: &PatchOperation| {
-            let path = operation.path().as_str();
-            let old = value.pointer(path).filter(|_| !matches!(operation, PatchOperation::Add(_)));
-            let removed = side(Tone::Bad, '-', path, old);
-            json_patch::patch_unsafe(&mut value, std::slice::from_ref(operation))
-                .expect("a diff applies");
-            let new =
-                value.pointer(path).filter(|_| !matches!(operation, PatchOperation::Remove(_)));
-            removed + &side(Tone::Good, '+', path, new)
-        };
-        if patch.is_empty() {
-            "They are the same.\n".into()
-        } else {
-            patch.iter().map(lines).collect()
-        }
-    })
+    let refused = refusals(app, &client, &loaded, &scope, a.min(b)..a.max(b))?;
+    app.out.show(
+        &json!({"scopeId": scope, "from": a, "to": b, "patch": patch, "refusals": refused}),
+        |_| {
+            let mut value = (*before.value).clone();
+            let side = |tone, sign, path: &str, value: Option<&serde_json::Value>| {
+                let line =
+                    value.map(|value| one_line(&format!("{sign} {path}: {}", sketch(value, room))));
+                line.map_or(String::new(), |line| paint(tone, &line) + "\n")
+            };
+            let lines = |operation: &PatchOperation| {
+                let path = operation.path().as_str();
+                let old =
+                    value.pointer(path).filter(|_| !matches!(operation, PatchOperation::Add(_)));
+                let removed = side(Tone::Bad, '-', path, old);
+                json_patch::patch_unsafe(&mut value, std::slice::from_ref(operation))
+                    .expect("a diff applies");
+                let new =
+                    value.pointer(path).filter(|_| !matches!(operation, PatchOperation::Remove(_)));
+                removed + &side(Tone::Good, '+', path, new)
+            };
+            let differences: String = patch.iter().map(lines).collect();
+            (if patch.is_empty() { "They are the same.\n".into() } else { differences })
+                + &refusal_lines(&refused)
+        },
+    )
 }
 
 pub fn blame(app: &App, path: &str, scoped: &Scoped, page: Page) -> Result<Exit> {

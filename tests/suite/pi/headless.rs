@@ -62,3 +62,29 @@ fn print_mode_stays_until_the_workflow_is_done() {
         assert_contains(&rig.model.asked()[0].body, "Operate and write midrun workflows");
     }
 }
+
+#[test]
+fn the_extension_installs_from_a_git_url() {
+    let rig = Rig::bare("work: { agent: { prompt: Work. } }", |_| say("Fine."));
+    // Pi takes only a URL with a host, so git is told that this one means a folder.
+    let folder = rig.sandbox.path("origin");
+    let config = format!(
+        "[user]\nname = Test\nemail = test@example.com\n[url \"{}\"]\ninsteadOf = https://localhost/team/midrun",
+        folder.display()
+    );
+    rig.sandbox.write("home/.gitconfig", config);
+    let setup = r#"mkdir -p origin/pi; cd origin; cp "$0/package.json" .; cp -R "$0/pi/src" "$0/pi/skills" pi
+        git init -q; git add -A; git commit -qm extension"#;
+    assert!(rig.sandbox.program("sh").args(["-ec", setup, ROOT]).status().unwrap().success());
+    let mut install = rig.pi();
+    let npm = std::env::var("PATH").unwrap();
+    let output = install
+        .args(["install", "https://localhost/team/midrun"])
+        .env("PATH", npm)
+        .env("npm_config_offline", "true")
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(rig.pi().args(["-p", "/workflow w.yaml"]).status().unwrap().success());
+    rig.model.expect(&["Work.", CLOSING]);
+}

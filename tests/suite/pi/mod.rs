@@ -8,7 +8,6 @@ mod turns;
 
 use serde_json::json;
 
-use crate::support::terminal::Screen;
 use crate::support::*;
 use model::{Reply, say};
 use rig::Rig;
@@ -46,8 +45,7 @@ fn a_model_and_a_person_steer_one_run_in_the_terminal() {
         _ => say("Fine."),
     });
     rig.sandbox.workflow("other", "", "nap: { shell: { run: [sleep, 0.3] }, next: work }\nwork: { agent: { prompt: Other work. } }");
-    let screen = Screen::open(&rig.sandbox, 40, "pi");
-    screen.shows("scripted");
+    let screen = rig.terminal(40);
     screen.enter("Ship it");
     screen.shows("w · waiting");
     for line in [
@@ -108,8 +106,7 @@ fn escape_pauses_and_reload_carries_on() {
         _ if asked.is("Work.") => Reply::Call(vec![asked.submit(&json!({"done": true}))]),
         _ => say("Fine."),
     });
-    let screen = Screen::open(&rig.sandbox, 100, "pi");
-    screen.shows("scripted");
+    let screen = rig.terminal(100);
     screen.enter("/workflow w.yaml");
     rig.model.expect(&["Work."]);
     screen.shows("▸ w: work");

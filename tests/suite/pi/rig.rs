@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::model::{Asked, Model, Reply};
+use crate::support::terminal::Screen;
 use crate::support::*;
 
 pub struct Rig {
@@ -52,6 +53,19 @@ impl Rig {
 
     pub fn pi(&self) -> Command {
         self.sandbox.program(self.sandbox.path("bin/pi"))
+    }
+
+    /// Pi's terminal UI, once it takes commands. Until then it ignores Enter.
+    pub fn terminal(&self, columns: u16) -> Screen<'_> {
+        let screen = Screen::open(&self.sandbox, columns, "pi");
+        screen.shows("scripted");
+        self.sandbox.await_file("state/midrun.db");
+        screen.keys(&["-l", "/workflow list"]);
+        eventually("Pi to start", || {
+            screen.keys(&["Enter"]);
+            screen.text().contains("monitor:")
+        });
+        screen
     }
 
     pub fn open(&self, session: &str) -> Rpc {

@@ -70,11 +70,7 @@ impl Checker<'_> {
                 }
             }
             (Err(error), _) => {
-                self.problems.at_key(
-                    "/settings/initial",
-                    error.message(),
-                    error.hint().unwrap_or_default(),
-                );
+                self.problems.at_key("/settings/initial", error.message(), error.hint());
             }
         }
     }
