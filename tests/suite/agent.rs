@@ -222,7 +222,7 @@ fn a_send_that_a_crash_left_in_doubt_waits_for_retry_or_skip() {
 fn closing_turns_launch_one_run_each_and_two_in_a_row() {
     let sandbox = with_agent(
         "broken: { fail: It broke. }",
-        "closing*) midrun restart >> log 2>&1; midrun cancel --run none 2>/dev/null; sleep 0.1; midrun create w.yaml >> log 2>&1 || :;;",
+        "closing*) midrun restart >> log 2>&1; while midrun runs | grep -q running; do sleep 0.01; done; midrun create w.yaml >> log 2>&1 || :;;",
     );
     sandbox.ok("queue-follow-up Release.");
     let status = sandbox.exits(1, Controller, "resume");

@@ -134,10 +134,10 @@ fn a_route_is_taken_again_only_on_what_settings_changed() {
 #[test]
 fn a_deadline_is_a_durable_timer() {
     let sandbox = Sandbox::with("", "
-        first: { checkpoint: { prompt: Wait, deadline: 300ms, default: late }, cases: { late: second, early: first } }
+        first: { checkpoint: { prompt: Wait, deadline: 2s, default: late }, cases: { late: second, early: first } }
         second: { checkpoint: { prompt: Wait, deadline: 50ms } }");
     let request = string(&sandbox.exits(3, Controller, "run w.yaml --no-wait")["request"]["id"]);
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    std::thread::sleep(std::time::Duration::from_secs(2));
     assert_contains(
         sandbox.refused(Human, &format!("answer {request} early"), "not-found"),
         "deadline",

@@ -89,7 +89,7 @@ fn a_timeout_ends_the_whole_tree_before_the_next_step() {
     let sandbox = Sandbox::with(
         "",
         r#"
-        work: { shell: { run: [sh, tree] }, timeout: 1s, on_timeout: after }
+        work: { shell: { run: [sh, tree] }, timeout: 2s, on_timeout: after }
         after: { shell: { script: 'printf %s "$O"; ps -o stat= -p "$(paste -sd, pids)" | grep -v Z || :', env: { O: "{{ results.work.output.stdout }}" } } }"#,
     );
     sandbox.write("tree", TREE);

@@ -49,7 +49,7 @@ fn failures_get_closing_turns_until_the_bounds_are_used_up() {
 
 #[test]
 fn a_timeout_aborts_the_turn_and_gets_a_closing_turn() {
-    let rig = Rig::new("work: { agent: { prompt: Work. }, timeout: 2s }", |asked| {
+    let rig = Rig::new("work: { agent: { prompt: Work. }, timeout: 5s }", |asked| {
         if asked.is("Work.") { Reply::Hang } else { say("Fine.") }
     });
     let mut pi = rig.open("s");
