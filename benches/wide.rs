@@ -30,6 +30,15 @@ const COMMANDS: [&str; 16] = [
 ];
 
 fn main() {
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    for (name, part) in [("shapes", shapes as fn()), ("writers", writers), ("react", react)] {
+        if filter.as_ref().is_none_or(|filter| name.contains(filter)) {
+            part();
+        }
+    }
+}
+
+fn shapes() {
     println!(
         "Milliseconds, the median of three.\n{:<26}{:>9}{:>9}{}",
         "",
@@ -67,10 +76,10 @@ fn main() {
             bench
         });
     }
-    for writers in [1, 16, 160] {
-        contend(writers);
-    }
-    react();
+}
+
+fn writers() {
+    [1, 16, 160].into_iter().for_each(contend);
 }
 
 fn median(mut samples: Vec<Duration>) -> f64 {
@@ -207,14 +216,16 @@ fn react() {
                     "answer" => vec![command, &request, "yes"],
                     _ => vec![command],
                 });
-                owner.wait().map(|_| began.elapsed()).unwrap()
+                let acknowledged = Instant::now();
+                owner.wait().unwrap();
+                (acknowledged - began, acknowledged.elapsed())
             };
-            let samples: Vec<_> = (0..9).map(once).collect();
-            println!(
-                "{state} owner, {command}: median {:.0} ms, slowest {:.0?}",
-                median(samples.clone()),
-                samples.iter().max().unwrap()
-            );
+            let (commands, exits): (Vec<_>, Vec<_>) = (0..9).map(once).unzip();
+            let [sent, left] = [commands, exits].map(|samples| {
+                let slowest = samples.iter().max().copied().unwrap();
+                format!("{:.0} ms (slowest {slowest:.0?})", median(samples))
+            });
+            println!("{state} owner, {command}: acknowledged in {sent}, owner gone after {left}");
         }
     }
     let (bench, mut owner) = own(&gated);
