@@ -210,22 +210,26 @@ fn react() {
                 std::thread::sleep(Duration::from_millis(3 * round));
                 let request =
                     status(&bench)["request"]["id"].as_str().unwrap_or_default().to_owned();
-                let began = Instant::now();
                 bench.run(&match command {
                     "set" => vec![command, "/counter:=1"],
                     "answer" => vec![command, &request, "yes"],
                     _ => vec![command],
                 });
                 let acknowledged = Instant::now();
+                // The owner removes its lock file, which lies beside the turnstile, as the run ends.
+                while bench.path("store.db-locks").read_dir().unwrap().count() > 1 {
+                    std::thread::sleep(Duration::from_micros(200));
+                }
+                let reacted = acknowledged.elapsed();
                 owner.wait().unwrap();
-                (acknowledged - began, acknowledged.elapsed())
+                (reacted, acknowledged.elapsed())
             };
-            let (commands, exits): (Vec<_>, Vec<_>) = (0..9).map(once).unzip();
-            let [sent, left] = [commands, exits].map(|samples| {
+            let (reactions, exits): (Vec<_>, Vec<_>) = (0..9).map(once).unzip();
+            let [reacted, exited] = [reactions, exits].map(|samples| {
                 let slowest = samples.iter().max().copied().unwrap();
-                format!("{:.0} ms (slowest {slowest:.0?})", median(samples))
+                format!("{:.1} ms (slowest {slowest:.0?})", median(samples))
             });
-            println!("{state} owner, {command}: acknowledged in {sent}, owner gone after {left}");
+            println!("{state} owner, {command}: lets go after {reacted}, exits after {exited}");
         }
     }
     let (bench, mut owner) = own(&gated);

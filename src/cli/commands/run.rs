@@ -138,6 +138,8 @@ fn execute(app: &App, mut client: Client, run: &RunId, resume: Resume) -> Result
     let handed = owner.is_none() && !follows;
     owner.map_or(Ok(()), |owner| owner.block_on(&park))?;
 
+    // The latest snapshot is nearer than the state that this connection saw before the run.
+    client.store.forget(run);
     let mut status = client.status(run, app.out.detail)?;
     commentary.lacks().iter().for_each(|action| status.lack(action));
     let exit = match status.status {
