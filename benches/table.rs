@@ -2,7 +2,6 @@
 
 mod support;
 
-use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -38,23 +37,7 @@ fn changes(criterion: &mut Criterion) {
         })
     });
     rate(criterion, "change/lines-awaited", 1000, |count| {
-        let bench = Bench::with_run(&settings(47), &waiting());
-        let mut child = bench
-            .command(&["change-settings", "--lines"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let (mut input, mut receipts) =
-            (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
-        let began = Instant::now();
-        for n in 0..count {
-            input.write_all(format!("{}\n", change(n)).as_bytes()).unwrap();
-            assert!(receipts.next().unwrap().unwrap().contains("changeNumber"));
-        }
-        let elapsed = began.elapsed();
-        drop(input);
-        child.wait().map(|_| elapsed).unwrap()
+        Bench::with_run(&settings(47), &waiting()).await_each(count).into_iter().sum()
     });
     rate(criterion, "change/lines-piped", 50_000, |count| {
         Bench::with_run(&settings(47), &waiting()).pipe(count, change)

@@ -154,25 +154,7 @@ fn tool(bench: &Bench) -> f64 {
 /// Writers that each await their receipts, all on one run.
 fn contend(writers: u64) {
     let (bench, each) = (Bench::with_run(&settings(47), &waiting()), 3200 / writers);
-    let write = || {
-        let mut child = bench
-            .command(&["change-settings", "--lines"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let (mut input, mut receipts) =
-            (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
-        let one = |n| {
-            let began = Instant::now();
-            input.write_all(format!("{}\n", change(n)).as_bytes()).unwrap();
-            assert!(receipts.next().unwrap().unwrap().contains("changeNumber"));
-            began.elapsed()
-        };
-        let slowest = (0..each).map(one).max().unwrap();
-        drop(input);
-        child.wait().map(|_| slowest).unwrap()
-    };
+    let write = || bench.await_each(each).into_iter().max().unwrap();
     let began = Instant::now();
     let slowest = std::thread::scope(|scope| {
         (0..writers)

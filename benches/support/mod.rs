@@ -1,6 +1,6 @@
 //! A store on a real disk, and the workloads that the benchmarks share.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -41,6 +41,23 @@ impl Bench {
         let status = self.command(arguments).status().unwrap();
         assert!(matches!(status.code(), Some(0 | 3)), "{arguments:?}: {status}");
         began.elapsed()
+    }
+
+    /// Sends `count` changes to `--lines` one by one, and times each until its receipt.
+    pub fn await_each(&self, count: u64) -> Vec<Duration> {
+        let mut command = self.command(&["change-settings", "--lines"]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut input = child.stdin.take().unwrap();
+        let mut receipts = BufReader::new(child.stdout.take().unwrap()).lines();
+        let one = |n| {
+            let began = Instant::now();
+            input.write_all(format!("{}\n", change(n)).as_bytes()).unwrap();
+            assert!(receipts.next().unwrap().unwrap().contains("changeNumber"));
+            began.elapsed()
+        };
+        let times = (0..count).map(one).collect();
+        drop(input);
+        child.wait().map(|_| times).unwrap()
     }
 
     /// Pipes `count` changes to `--lines`, and times the whole process.

@@ -59,37 +59,22 @@ enum At {
 
 impl Model {
     pub fn new(plan: Plan) -> Self {
-        let (
-            steps,
-            locked,
-            change,
-            inner,
-            entered,
-            routes,
-            setback,
-            crashes,
-            paused,
-            ended,
-            follow_ups,
-            keys,
-        ) = Default::default();
-        let (at, crash_looped) = (At::Before { node: 0, again: false }, false);
         Self {
             plan,
-            at,
-            steps,
-            locked,
-            change,
-            inner,
-            entered,
-            routes,
-            setback,
-            crashes,
-            crash_looped,
-            paused,
-            ended,
-            follow_ups,
-            keys,
+            at: At::Before { node: 0, again: false },
+            steps: 0,
+            locked: false,
+            change: 0,
+            inner: None,
+            entered: BTreeSet::new(),
+            routes: Vec::new(),
+            setback: None,
+            crashes: 0,
+            crash_looped: false,
+            paused: None,
+            ended: None,
+            follow_ups: Vec::new(),
+            keys: BTreeMap::new(),
         }
     }
 
