@@ -1,0 +1,177 @@
+//! Texts, templates, schemas and patches: the small rules that no workflow is needed for.
+
+use json_patch::jsonptr::Pointer;
+use midrun_core::json::{self, Memo};
+use midrun_core::payload::{Payload, Stash, Values};
+use midrun_core::schema::Schema;
+use midrun_core::settings::Patch;
+use midrun_core::template::{Expr, Names, Template};
+use midrun_core::time::{Millis, Timestamp};
+use midrun_core::{Code, Hash, text};
+use serde_json::{Value, from_value, json};
+
+fn names() -> Names {
+    let (mut names, mut outputs) = (Names::default(), Names::default());
+    outputs.insert("a", json!({"x": 1, "y": [2.5]}));
+    names.nest("outputs", outputs);
+    names
+}
+
+fn evaluate(source: &str) -> Result<Value, String> {
+    from_value::<Expr>(source.into()).unwrap().evaluate(&names())
+}
+
+#[test]
+fn an_expression_yields_json_or_names_what_it_could_not_find() {
+    let whole = json!({"a": {"x": 1, "y": [2.5]}});
+    assert_eq!(evaluate("outputs"), Ok(whole));
+    assert_eq!(evaluate("[4 / 2, 9007199254740993]"), Ok(json!([2, 9_007_199_254_740_993u64])));
+    assert_eq!(
+        evaluate("outputs.a.z_1.w").unwrap_err(),
+        "`outputs.a.z_1.w` uses an undefined value"
+    );
+    assert!(evaluate("1e30").unwrap_err().contains("outside the 64-bit integer range"));
+}
+
+#[test]
+fn a_value_that_a_template_nests_without_end_is_refused() {
+    for wrapped in ["[it.value]", "{'k': it.value}"] {
+        let nest = |levels: usize| {
+            let source = format!(
+                "{{% set it = namespace(value=1) %}}{{% for _ in range({levels}) %}}\
+                 {{% set it.value = {wrapped} %}}{{% endfor %}}{{{{ it.value }}}}"
+            );
+            from_value::<Template>(source.into()).unwrap().render(&names())
+        };
+        assert!(nest(64).is_ok() && nest(65).unwrap_err().contains("too deep"));
+    }
+}
+
+#[test]
+fn an_expression_reaches_only_the_members_that_it_names() {
+    let expr = from_value::<Expr>("[outputs.a.x, visits]".into()).unwrap();
+    let reads = expr.reads();
+    assert_eq!(["outputs", "visits", "input"].map(|root| reads.uses(root)), [true, true, false]);
+    let members = [("outputs", "a"), ("outputs", "b"), ("visits", "b"), ("results", "a")];
+    assert_eq!(members.map(|(root, name)| reads.reaches(root, name)), [true, false, true, false]);
+}
+
+#[test]
+fn a_long_text_loses_the_middle_of_its_insertions_and_none_of_its_own_words() {
+    let mut names = Names::default();
+    names.insert("log", json!("x".repeat(2000)));
+    let words = "Read this. ".repeat(20);
+    let template = from_value::<Template>(format!("{words}{{{{ log }}}}{words}").into()).unwrap();
+    let (rendered, mut stash) = (template.render(&names).unwrap(), Stash::default());
+    let stored = stash.text(&rendered.text, rendered.insertions);
+    assert_eq!(stored.load(&stash, rendered.text.len()).unwrap(), rendered.text);
+    for budget in [3 * words.len(), 1000] {
+        let cut = stored.load(&stash, budget).unwrap();
+        assert!((budget - 1..=budget).contains(&cut.len()), "{cut}");
+        let middle = cut.strip_prefix(&words).and_then(|rest| rest.strip_suffix(&words)).unwrap();
+        assert!(middle.contains(&format!("midrun value {}", stored.0[1].hash().unwrap())));
+    }
+}
+
+#[test]
+fn only_a_large_value_leaves_its_event() {
+    let mut stash = Stash::default();
+    assert!(matches!(stash.payload("x".repeat(126).into()), Payload::Value(_)));
+    let large = Value::from("x".repeat(127));
+    assert_eq!(
+        stash.payload(large.clone()),
+        Payload::Stored { bytes: 129, hash: Hash::of_value(&large) }
+    );
+    assert_eq!(*stash.value(Hash::of_value(&large)).unwrap(), large);
+}
+
+#[test]
+fn defaults_are_filled_in_at_any_depth_and_a_recursive_one_ends() {
+    let schema = Schema::new(json!({
+        "properties": {"kept": {"default": 1}, "next": {"$ref": "#", "default": {}}},
+    }));
+    let mut value = json!({"kept": 2});
+    schema.fill_defaults(&mut value);
+    assert_eq!((&value["kept"], &value["next"]["kept"]), (&json!(2), &json!(1)));
+    assert_eq!(json::depth(&value), 65);
+}
+
+#[test]
+fn a_flaw_is_placed_unless_it_is_in_the_whole() {
+    let schema = Schema::new(json!({"type": "array", "items": {"type": "string"}}));
+    assert_eq!(schema.validate(&json!(1)).unwrap_err(), "1 is not of type \"array\"");
+    assert_eq!(schema.validate(&json!([1])).unwrap_err(), "at /0, 1 is not of type \"string\"");
+}
+
+#[test]
+fn every_operation_is_read_back_as_it_was_recorded() {
+    let operations = json!([
+        {"op": "test", "path": "/a", "value": null},
+        {"op": "add", "path": "/b", "value": 1},
+        {"op": "replace", "path": "/c", "value": 1},
+        {"op": "copy", "from": "/a", "path": "/d"},
+        {"op": "move", "from": "/e", "path": "/f"},
+        {"op": "remove", "path": "/g"},
+    ]);
+    let patch = Patch::from_value(operations.clone()).unwrap();
+    assert_eq!(from_value::<Patch>(operations).unwrap(), patch);
+    assert_eq!(text::list(patch.written_paths()), "/b, /c, /d, /e, /f, /g");
+    assert_eq!(patch.first_written_path(), "/b");
+}
+
+#[test]
+fn a_memo_writes_afresh_only_what_it_is_told_to_forget() {
+    let (mut memo, mut value) = (Memo::default(), json!({"a": [1], "b": {"k": 1}}));
+    let mut write = |value: &Value, changed: &str| {
+        let mut out = Vec::new();
+        memo.forget(Pointer::parse(changed).unwrap());
+        memo.write(value, &mut out);
+        String::from_utf8(out).unwrap()
+    };
+    write(&value, "");
+    (value["a"][0], value["b"]["k"]) = (2.into(), 2.into());
+    assert_eq!(write(&value, "/a/0"), r#"{"a":[2],"b":{"k":1}}"#);
+    assert_eq!(write(&value, ""), r#"{"a":[2],"b":{"k":2}}"#);
+}
+
+#[test]
+fn an_overlay_merges_maps_and_replaces_the_rest() {
+    let mut base = json!({"map": {"a": 1, "b": 1}, "list": [1]});
+    json::overlay(&mut base, json!({"map": {"b": 2}, "list": [2]}));
+    assert_eq!(base, json!({"map": {"a": 1, "b": 2}, "list": [2]}));
+}
+
+#[test]
+fn a_negative_number_is_an_integer_only_if_it_is_whole() {
+    assert_eq!(
+        json::parse("[-1.5, -1.0, -0.0, 1e19]", Code::Usage),
+        Ok(json!([-1.5, -1, 0, 10u64.pow(19)]))
+    );
+}
+
+#[test]
+fn a_sketch_shows_as_many_members_as_fit() {
+    let long = "x".repeat(100);
+    let value = json!({"a": long, "bb": long, "c": 1});
+    assert_eq!(
+        json::sketch(&value, 60),
+        r#"{"a":"xxxxxxxxxxxxxxxxx…,"bb":"xxxxxxxxxxxxxxxxx…,"c":1}"#
+    );
+    let many: Value = (0..100).map(|n| (format!("{n:02}"), 0)).collect();
+    assert_eq!(json::sketch(&many, 32), r#"{"00":0,"01":0,"02":0,"03":0,…"#);
+}
+
+#[test]
+fn a_suggestion_completes_a_name_only_from_four_letters() {
+    assert_eq!(text::suggest("Inst", ["instructions"]), "did you mean `instructions`?");
+    assert_eq!(text::suggest("ins", ["instructions"]), "choose from: instructions");
+    assert_eq!([1, 2].map(|n| text::count(n, "step")), ["1 step", "2 steps"]);
+}
+
+#[test]
+fn times_stay_within_what_can_be_written() {
+    let start = Timestamp(1_800_000_000_000);
+    assert_eq!(start.to_string(), "2027-01-15T08:00:00Z");
+    assert_eq!(start.plus(Millis(90_000)).since(start).to_string(), "1m 30s");
+    assert_eq!(start.plus(Millis(u64::MAX)).to_string(), "9999-12-31T23:59:59Z");
+}
