@@ -14,10 +14,10 @@ pub struct Model {
     plan: Plan,
     at: At,
     steps: u64,
-    pub locked: bool,
-    pub change: u64,
+    locked: bool,
+    change: u64,
     /// The open include, and whether it is locked and at which change number.
-    pub inner: Option<(usize, bool, u64)>,
+    inner: Option<(usize, bool, u64)>,
     entered: BTreeSet<usize>,
     /// The routes taken since the last agent step or job finished, and what each saw.
     routes: Vec<(usize, bool)>,
@@ -84,11 +84,18 @@ impl Model {
             (Some((status, _)), _) => status,
             (_, At::Uncertain(_)) => "paused",
             _ if self.paused.is_some() => "paused",
-            _ if matches!(self.busy_with(), Some((_, Kind::Checkpoint | Kind::Include))) => {
+            _ if matches!(self.busy_with(), Some((_, Kind::Checkpoint | Kind::Include { .. }))) => {
                 "waiting"
             }
             _ => "running",
         }
+    }
+
+    /// Whether each open scope is locked, and its change number.
+    pub fn scopes(&self) -> Vec<(bool, u64)> {
+        let inner = self.inner.filter(|(node, ..)| self.plan.is_scoped(*node));
+        let inner = inner.map(|(_, locked, change)| (locked, change));
+        [(self.locked, self.change)].into_iter().chain(inner).collect()
     }
 
     /// The node whose attempt is under way.
@@ -106,7 +113,7 @@ impl Model {
             Request::Remove { .. }
                 | Request::Resume { .. }
                 | Request::Restart { .. }
-                | Request::Start
+                | Request::Start { .. }
                 | Request::Move
         );
         ensure(who != Who::Stranger, "not-permitted")?;
@@ -141,7 +148,7 @@ impl Model {
                 self.finish(node, true);
             }
             Request::Answer { yes, stale } => match open(stale) {
-                Some((_, Kind::Include)) => self.at = At::Leaving,
+                Some((_, Kind::Include { .. })) => self.at = At::Leaving,
                 Some((node, Kind::Checkpoint)) => {
                     not_the_model()?;
                     self.branch(node, !yes);
@@ -171,8 +178,9 @@ impl Model {
                 self.interrupt();
                 self.end("cancelled", who);
             }
-            Request::Start => {
+            Request::Start { valid } => {
                 ensure(self.ended.is_some(), "session-busy")?;
+                ensure(valid, "invalid-input")?;
                 *self = Self::new(self.plan.clone());
             }
             Request::Restart { keep_work, requeue } => {
@@ -195,7 +203,9 @@ impl Model {
         scope: Option<Scope>,
         expect: Option<u64>,
     ) -> Result<(), &'static str> {
-        let (locked, change) = match (scope, &mut self.inner) {
+        let open = self.inner.map(|(node, ..)| Scope::Mount(node));
+        let inner = self.inner.as_mut().filter(|(node, ..)| self.plan.is_scoped(*node));
+        let (locked, change) = match (scope, inner) {
             (Some(Scope::Root), _) | (None, None) => (&mut self.locked, &mut self.change),
             (None, Some(_)) if who != Who::Model => return Err("ambiguous-scope"),
             (named, Some((node, locked, change)))
@@ -203,6 +213,7 @@ impl Model {
             {
                 (locked, change)
             }
+            _ if scope == open => return Err("no-settings"),
             (Some(Scope::Mount(node)), _) if self.entered.contains(&node) => {
                 return Err("scope-closed");
             }
@@ -210,6 +221,7 @@ impl Model {
         };
         ensure(expect.is_none_or(|expected| expected == *change), "stale-change-number")?;
         match edit {
+            Edit::Malformed => return Err("invalid-patch"),
             Edit::Unruled => return Err("not-permitted"),
             Edit::Missing => return Err("patch-failed"),
             Edit::WrongType => return Err("invalid-settings"),
@@ -331,7 +343,7 @@ impl Model {
             Some(Kind::Compute | Kind::Notify) => self.branch(node, false),
             Some(Kind::Route) => self.route(node),
             Some(Kind::Broken) => self.fail(node),
-            Some(Kind::Include) => {
+            Some(Kind::Include { .. }) => {
                 self.entered.insert(node);
                 (self.inner, self.at) = (Some((node, false, 0)), At::Entering { again: false });
             }
@@ -362,7 +374,7 @@ impl Model {
     fn interrupt(&mut self) {
         self.at = match self.busy_with() {
             Some((node, Kind::Job { repeatable: false })) => At::Uncertain(node),
-            Some((_, Kind::Include)) => At::Entering { again: true },
+            Some((_, Kind::Include { .. })) => At::Entering { again: true },
             Some((node, _)) => At::Before { node, again: true },
             None => self.at,
         };

@@ -30,8 +30,10 @@ pub enum Kind {
     Route,
     /// For a person or a controller.
     Checkpoint,
-    /// A workflow with its own scope, whose one node is a checkpoint for anyone.
-    Include,
+    /// A workflow whose one node is a checkpoint for anyone. It has settings if it is `scoped`.
+    Include {
+        scoped: bool,
+    },
     /// A `compute` that cannot be evaluated.
     Broken,
 }
@@ -78,7 +80,9 @@ pub enum Request {
         keep_work: bool,
         requeue: bool,
     },
-    Start,
+    Start {
+        valid: bool,
+    },
     /// Gives the run another agent command.
     Move,
 }
@@ -91,6 +95,8 @@ pub enum Edit {
     Unruled,
     Missing,
     WrongType,
+    /// An assignment that is not one.
+    Malformed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,7 +120,7 @@ impl Plan {
                 Route,
                 Route,
                 Checkpoint,
-                Include,
+                Include { scoped: rng.u8(..4) > 0 },
                 Compute,
                 Notify,
                 Broken,
@@ -136,6 +142,10 @@ impl Plan {
         self.0[index].other.map(|other| other % (self.end() + 1))
     }
 
+    pub fn is_scoped(&self, index: usize) -> bool {
+        self.0[index].kind == Kind::Include { scoped: true }
+    }
+
     /// With `timed`, agents and jobs have timeouts, and checkpoints deadlines.
     pub fn definition(&self, timed: bool) -> Definition {
         let mut nodes = json!({format!("n{}", self.end()): {"compute": "settings"}});
@@ -153,7 +163,9 @@ impl Plan {
                 Kind::Compute => json!({"compute": "run.changeNumber ~ 'x' * 150"}),
                 Kind::Notify => json!({"notify": "Hello."}),
                 Kind::Broken => json!({"compute": "input.missing"}),
-                Kind::Include => json!({"include": {"workflow": "child"}}),
+                Kind::Include { scoped } => {
+                    json!({"include": {"workflow": if scoped { "scoped" } else { "bare" }}})
+                }
                 Kind::Route => {
                     json!({"route": "settings.locked", "cases": {"false": next, "true": second}})
                 }
@@ -176,7 +188,7 @@ impl Plan {
             }
             nodes[name(index)] = body;
         }
-        let root = json!({"name": "root", "max_steps": MAX_STEPS, "settings": settings(), "start": "n0", "nodes": nodes});
+        let root = json!({"name": "root", "input": {"type": "object"}, "max_steps": MAX_STEPS, "settings": settings(), "start": "n0", "nodes": nodes});
         load(&file("root", &root), &Child).unwrap_or_else(|error| panic!("{error}"))
     }
 }
@@ -195,6 +207,7 @@ impl Request {
                     Edit::Unruled,
                     Edit::Missing,
                     Edit::WrongType,
+                    Edit::Malformed,
                 ];
                 let scopes = [
                     None,
@@ -204,8 +217,8 @@ impl Request {
                     Some(Scope::Mount(rng.usize(..3))),
                 ];
                 Self::Change {
-                    edit: edits[rng.usize(..7)],
-                    scope: scopes[rng.usize(..5)],
+                    edit: edits[rng.usize(..edits.len())],
+                    scope: scopes[rng.usize(..scopes.len())],
                     expect: rare.then(|| rng.u64(..3)),
                 }
             }
@@ -218,7 +231,7 @@ impl Request {
             29..34 => Self::Resume { retry: a.then_some(b) },
             34 => Self::Cancel,
             35..38 => Self::Restart { keep_work: a, requeue: b && rare },
-            38 => Self::Start,
+            38 => Self::Start { valid: !rare },
             _ => Self::Move,
         }
     }
@@ -235,7 +248,7 @@ impl Request {
             Self::Resume { .. } => "resume",
             Self::Cancel => "cancel",
             Self::Restart { .. } => "restart",
-            Self::Start => "start",
+            Self::Start { .. } => "start",
             Self::Move => "move",
         }
     }
@@ -277,9 +290,10 @@ impl Finder for Child {
     fn find(&self, name: &str, _: &File) -> midrun_core::Result<File> {
         let ask =
             json!({"checkpoint": {"prompt": "Go on?", "by": ["session", "human", "controller"]}});
+        let settings = (name == "scoped").then(settings);
         Ok(file(
             name,
-            &json!({"name": name, "settings": settings(), "start": "ask", "nodes": {"ask": ask}}),
+            &json!({"name": name, "settings": settings, "start": "ask", "nodes": {"ask": ask}}),
         ))
     }
 }

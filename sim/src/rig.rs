@@ -16,7 +16,7 @@ use midrun_core::workflow::Definition;
 use midrun_replay::{Inquiry, verify_run, verify_store};
 use midrun_runtime::driver::{Aim, Driver, Role, Tick, Time, Wait};
 use midrun_store::{Call, Holder, NewRun, Process, Store};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::plan::{Edit, Request, Scope, Who};
 
@@ -57,7 +57,7 @@ impl Rig {
             requests: 0,
             spare: vec![],
         };
-        rig.request(0, Who::Human, None, Request::Start).unwrap();
+        rig.request(0, Who::Human, None, Request::Start { valid: true }).unwrap();
         rig
     }
 
@@ -99,11 +99,11 @@ impl Rig {
             (Call { caller: &caller, key: key.as_ref() }, Timestamp(self.clock.get()));
         let entropy = (self.runs.len() as u64 + 1) << 40;
         let launched = match request {
-            Request::Start => {
+            Request::Start { valid } => {
                 let (session, host) = (Some(SESSION.into()), Some(self.host.clone()));
                 let new = NewRun {
                     definition: &self.definition,
-                    input: json!({}),
+                    input: if valid { json!({}) } else { json!(1) },
                     overrides: None,
                     session,
                     host,
@@ -177,19 +177,22 @@ fn command(run: &Run, request: Request) -> Command {
     let open = |stale: bool| RequestId::new(&run.id, run.attempts.saturating_sub(stale.into()));
     match request {
         Request::Change { edit, scope, expect } => {
-            let (path, value) = match edit {
-                Edit::Lock(locked) => ("/locked", json!(locked)),
-                Edit::Note => ("/note", json!(1)),
-                Edit::Unruled => ("/unruled", json!(1)),
-                Edit::Missing => ("/note/missing", json!(1)),
-                Edit::WrongType => ("/locked", json!("maybe")),
+            let replace = |path, value: Value| {
+                let patch = json!([{"op": "replace", "path": path, "value": value}]);
+                command::Edit::Patch(Patch::from_value(patch).unwrap())
             };
-            let patch = Patch::from_value(json!([{"op": "replace", "path": path, "value": value}]))
-                .unwrap();
+            let edit = match edit {
+                Edit::Lock(locked) => replace("/locked", locked.into()),
+                Edit::Note => command::Edit::Assign(vec!["/note=seen".into()]),
+                Edit::Unruled => replace("/unruled", 1.into()),
+                Edit::Missing => replace("/note/missing", 1.into()),
+                Edit::WrongType => replace("/locked", "maybe".into()),
+                Edit::Malformed => command::Edit::Assign(vec!["note".into()]),
+            };
             let scope = scope.map(|scope| {
                 if let Scope::Mount(index) = scope { format!("n{index}") } else { "root".into() }
             });
-            Command::ChangeSettings { edit: command::Edit::Patch(patch), scope, expect }
+            Command::ChangeSettings { edit, scope, expect }
         }
         Request::Queue { blank } => {
             Command::QueueFollowUp { prompt: if blank { " " } else { "Next." }.into() }
@@ -219,7 +222,7 @@ fn command(run: &Run, request: Request) -> Command {
             };
             Command::Move(Conversation { host, session: SESSION.into() })
         }
-        Request::Start | Request::Restart { .. } => {
+        Request::Start { .. } | Request::Restart { .. } => {
             unreachable!("a launch is not a command to a run")
         }
     }

@@ -156,7 +156,9 @@ impl Seen {
     }
 
     fn arrive(&self, step: &Step) {
-        let binding = step.settings.as_ref().unwrap();
+        let Some(binding) = &step.settings else {
+            return assert_eq!(step.node.name(), "ask", "a step began with no settings");
+        };
         assert_eq!(
             binding.change,
             self.changes.get(&binding.scope).copied().unwrap_or(0),

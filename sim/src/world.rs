@@ -14,7 +14,7 @@ use midrun_runtime::driver::{Aim, Effect, Report, Wait};
 
 use crate::plan::{Kind, Plan, Request, Who};
 use crate::rig::{Owner, Rig};
-use crate::tally::Tally;
+use crate::tally::{States, Tally};
 use crate::witness::Witness;
 
 const TRANSITIONS: u32 = 400;
@@ -130,11 +130,11 @@ impl World {
         let reply = self.rig.request(index, who, key, request);
         self.log(format_args!("{who:?} asks {request:?} of run {index}: {reply:?}"));
         match reply {
-            Ok(_) => self.tally.count("command", request.name()),
+            Ok(_) => self.tally.count(format_args!("command by {who:?}"), request.name()),
             Err(error) => {
                 assert_eq!(settings(&mut self.rig), before, "a refusal changed settings");
                 assert_ne!(error.code(), Code::Corrupt, "{error}");
-                self.tally.count("refusal", error.code().to_string());
+                self.tally.count("refusal", error.code());
             }
         }
     }
@@ -382,6 +382,9 @@ impl World {
             }
             self.witness.see(event);
             self.tally.count("event", event.fact.kind());
+            if let Fact::Paused(hold) = &event.fact {
+                self.tally.count("pause", hold.cause);
+            }
             let retried = match (&event.fact, self.replica.get(&event.stream)) {
                 (Fact::StepRetried { .. }, Some(run)) => {
                     run.uncertain().map(|step| format!("{} {}", run.id, step.node))
@@ -394,11 +397,9 @@ impl World {
             retried.into_iter().for_each(|what| *self.starts.entry(what).or_default() += 1);
             match self.replica.get_mut(&event.stream) {
                 Some(run) => {
-                    let before = run.phase();
+                    let before = States::of(run);
                     run.evolve(&record, reader).unwrap();
-                    if run.phase() != before {
-                        self.tally.count("status", format!("{before}>{}", run.phase()));
-                    }
+                    self.tally.compare(&before, &States::of(run));
                 }
                 None if event.stream == RunId::INDEX => {}
                 None => drop(

@@ -89,10 +89,9 @@ proptest! {
             let busy = run.attempt().map(|attempt| attempt.step.node.as_str().replace("/ask", ""));
             let scopes: Vec<_> = run.scopes().map(|(_, scope)| (scope.value["locked"] == true, scope.change)).collect();
             let queue: Vec<_> = run.outbox.follow_ups.iter().map(|it| run.outbox.state(it).to_string()).collect();
-            let expected: Vec<_> = [Some((model.locked, model.change)), model.inner.map(|it| (it.1, it.2))].into_iter().flatten().collect();
             prop_assert_eq!(run.phase().status(true).to_string(), model.status(), "{:?}", step);
             prop_assert_eq!(busy, model.busy_with().map(|(node, _)| format!("n{node}")), "{:?}", step);
-            prop_assert_eq!(scopes, expected, "{:?}", step);
+            prop_assert_eq!(scopes, model.scopes(), "{:?}", step);
             prop_assert_eq!(queue, model.follow_ups.iter().map(|it| it.1).collect::<Vec<_>>(), "{:?}", step);
         }
         rig.check_replay();

@@ -1,4 +1,5 @@
-//! Generated and mangled input for each parser. None may panic, and each must finish in a small stack.
+//! Generated and mangled input for each parser. None may panic, and each must finish in a small
+//! stack, with memory and work in proportion to its input.
 
 use midrun_core::fact::Host;
 use midrun_core::settings::{Patch, assignments};
@@ -43,6 +44,16 @@ fn mangled(samples: Vec<String>) -> impl Strategy<Value = String> {
     })
 }
 
+/// Allocations stand in for time, since they can be counted exactly.
+#[track_caller]
+fn bounded<T>(text: &str, parse: impl FnOnce() -> T) -> T {
+    let (mut parsed, size) = (None, text.len() as u64);
+    let used = allocation_counter::measure(|| parsed = Some(parse()));
+    assert!(used.bytes_max < (4 << 20) + 400 * size, "{size} bytes took {used:?}");
+    assert!(used.count_total < 100_000 + 20 * size, "{size} bytes took {used:?}");
+    parsed.unwrap()
+}
+
 struct Itself;
 
 impl Finder for Itself {
@@ -53,7 +64,9 @@ impl Finder for Itself {
 
 fn sound_export() -> String {
     let plan = Plan(
-        [Kind::Compute, Kind::Route, Kind::Include].map(|kind| Node { kind, other: None }).into(),
+        [Kind::Compute, Kind::Route, Kind::Include { scoped: true }]
+            .map(|kind| Node { kind, other: None })
+            .into(),
     );
     let mut rig = Rig::new(plan.definition(false), Host::Terminal);
     rig.request(
@@ -75,7 +88,8 @@ proptest! {
 
     #[test]
     fn a_workflow_loads_or_has_diagnostics_that_point_into_it(text in mangled(WORKFLOWS.map(String::from).into())) {
-        match load(&File { identity: "w".into(), label: "w".into(), bytes: text.clone().into() }, &Itself) {
+        let file = File { identity: "w".into(), label: "w".into(), bytes: text.clone().into() };
+        match bounded(&text, || load(&file, &Itself)) {
             Ok(definition) => prop_assert!(midrun_core::workflow::Definition::from_recorded(definition.recorded().clone()).is_ok()),
             Err(error) => for diagnostic in error.diagnostics() {
                 prop_assert!(text.contains(&diagnostic.excerpt[diagnostic.span.0..diagnostic.span.1]) && !diagnostic.hint.is_empty());
@@ -87,22 +101,22 @@ proptest! {
     fn a_patch_that_is_accepted_reads_back_the_same(
         text in mangled(vec![r#"[{"op":"add","path":"/a/0","value":[1.5,{"b":"c"}]},{"op":"move","from":"/a~1b","path":""}]"#.into()]),
     ) {
-        if let Ok(patch) = Patch::parse(&text) {
+        if let Ok(patch) = bounded(&text, || Patch::parse(&text)) {
             prop_assert_eq!(serde_json::from_str::<Patch>(&midrun_core::json::to_canonical(&patch)).unwrap(), patch);
         }
     }
 
     #[test]
     fn an_assignment_is_one_operation_or_an_error(text in mangled(vec!["/a/-=text".into(), r#"/a/0:={"n":[1]}"#.into()])) {
-        let patch = assignments(&[text], &json!({"a": [0]}));
+        let patch = bounded(&text, || assignments(&[&text], &json!({"a": [0]})));
         prop_assert!(patch.ok().is_none_or(|patch| patch.operations().len() == 1));
     }
 
     #[test]
     fn an_export_verifies_only_with_all_its_events(text in mangled(vec![sound_export()])) {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, text).unwrap();
-        let report = verify_export(file.path(), &Inquiry { audit: true, ..Inquiry::default() });
+        std::fs::write(&file, &text).unwrap();
+        let report = bounded(&text, || verify_export(file.path(), &Inquiry { audit: true, ..Inquiry::default() }));
         prop_assert!(report.ok().is_none_or(|report| !report.damaged.is_empty() || report.events == 9));
     }
 }
