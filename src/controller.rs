@@ -111,7 +111,7 @@ impl Controller {
     }
 
     async fn command(&self, run: &RunId, key: &str, command: Command) -> Result<Committed> {
-        self.call(run, key, move |client, run, call| client.command(run, call, &command)).await
+        self.midrun.connection.command(run.clone(), self.caller()?, key.into(), command).await
     }
 
     async fn call<T: Send + 'static>(
@@ -120,11 +120,15 @@ impl Controller {
         key: &str,
         work: impl FnOnce(&mut Client, &RunId, Call<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        check_name("controller's name", &self.caller.actor.name)?;
-        let (caller, run, key) = (self.caller.clone(), run.clone(), RequestKey::from(key));
+        let (caller, run, key) = (self.caller()?, run.clone(), RequestKey::from(key));
         self.midrun
+            .connection
             .with(move |client| work(client, &run, Call { caller: &caller, key: Some(&key) }))
             .await
+    }
+
+    fn caller(&self) -> Result<Arc<Caller>> {
+        check_name("controller's name", &self.caller.actor.name).map(|()| self.caller.clone())
     }
 }
 

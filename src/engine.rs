@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use midrun_core::actor::{Caller, Evidence};
 use midrun_projections::Detail;
@@ -13,6 +13,7 @@ use midrun_store::{Call, NewRun};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::connection::{Connection, blocking};
 use crate::context::to_json;
 use crate::{
     Code, Context, Controller, Error, Events, Message, Result, Resume, RunId, StatusView, Workflow,
@@ -24,7 +25,7 @@ pub type MessageHandler = Arc<dyn Fn(&Message) + Send + Sync>;
 /// A store of runs. Clones share one connection. Its methods need a tokio runtime.
 #[derive(Clone)]
 pub struct Midrun {
-    client: Arc<Mutex<Client>>,
+    pub(crate) connection: Arc<Connection>,
     evidence: Arc<Evidence>,
     pub(crate) actions: Arc<HashMap<String, ActionFn>>,
     pub(crate) on_message: Option<MessageHandler>,
@@ -39,7 +40,7 @@ impl Midrun {
         let client = Client::open(path.as_ref())?;
         let evidence = Arc::new(client.evidence(surroundings::observe(false))?);
         Ok(Self {
-            client: Arc::new(Mutex::new(client)),
+            connection: Connection::new(client),
             evidence,
             actions: Arc::default(),
             on_message: None,
@@ -92,13 +93,20 @@ impl Midrun {
     pub async fn create(&self, workflow: &Workflow, input: impl Serialize) -> Result<RunId> {
         let (workflow, input, caller) =
             (workflow.clone(), to_json(input, Code::InvalidInput)?, self.caller());
-        self.with(move |client| {
-            let (definition, folder) = (workflow.definition(), surroundings::current_folder()?);
-            let new =
-                NewRun { definition, input, overrides: None, session: None, host: None, folder };
-            Ok(client.create(Call { caller: &caller, key: None }, new)?.run)
-        })
-        .await
+        self.connection
+            .with(move |client| {
+                let (definition, folder) = (workflow.definition(), surroundings::current_folder()?);
+                let new = NewRun {
+                    definition,
+                    input,
+                    overrides: None,
+                    session: None,
+                    host: None,
+                    folder,
+                };
+                Ok(client.create(Call { caller: &caller, key: None }, new)?.run)
+            })
+            .await
     }
 
     /// Verifies the run, lifts its pause, and executes it until it ends or must wait. Await the result
@@ -110,13 +118,14 @@ impl Midrun {
     /// Where the run stands, with its whole output and its prompts.
     pub async fn status(&self, run: &RunId) -> Result<StatusView> {
         let run = run.clone();
-        self.with(move |client| client.status(&run, Detail::Full)).await
+        self.connection.with(move |client| client.status(&run, Detail::Full)).await
     }
 
     /// The run's current root settings.
     pub async fn settings<S: DeserializeOwned>(&self, run: &RunId) -> Result<S> {
         let run = run.clone();
         let value = self
+            .connection
             .with(move |client| Ok(client.store.load(&run)?.run().scope("root")?.1.value.clone()))
             .await?;
         S::deserialize(&*value).map_err(|error| {
@@ -141,7 +150,7 @@ impl Midrun {
 
     async fn inquire(&self, run: RunId, audit: bool) -> Result<()> {
         // This can take long, so it gets a connection of its own.
-        let store = self.with(|client| client.reopen()).await?;
+        let store = self.connection.with(|client| client.reopen()).await?;
         blocking(move || {
             store.reader().stream(&run)?;
             midrun_replay::verify_store(
@@ -156,23 +165,4 @@ impl Midrun {
     pub(crate) fn caller(&self) -> Caller {
         Caller::classify(&self.evidence, "api")
     }
-
-    /// Uses the connection without blocking the caller's runtime.
-    pub(crate) async fn with<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Client) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let client = self.client.clone();
-        // A transaction that panics rolls itself back, so the connection is still sound.
-        blocking(move || work(&mut client.lock().unwrap_or_else(PoisonError::into_inner))).await
-    }
-}
-
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| match error.try_into_panic() {
-        Ok(panic) => std::panic::resume_unwind(panic),
-        Err(error) => Err(Error::io("reach the store", error)),
-    })
 }

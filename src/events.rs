@@ -29,7 +29,7 @@ impl Events {
     pub async fn next(&mut self) -> Result<Option<Record>> {
         while self.ready.is_empty() {
             let (run, mut head) = (self.run.clone(), self.head);
-            let read = self.midrun.with(move |client| {
+            let read = self.midrun.connection.with(move |client| {
                 let (reader, mut records) = (client.store.reader(), VecDeque::new());
                 let (open, stream) = reader
                     .consistently(|| Ok((reader.summary(&run)?.open, reader.stream(&run)?)))?;

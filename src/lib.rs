@@ -42,6 +42,7 @@
 
 mod builder;
 mod catalog;
+mod connection;
 mod context;
 mod controller;
 mod engine;

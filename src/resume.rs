@@ -7,7 +7,7 @@ use midrun_core::fact::Host;
 use midrun_runtime::{Actions, Client, Resumption, Setup, Sight};
 use midrun_store::Call;
 
-use crate::engine::blocking;
+use crate::connection::blocking;
 use crate::{CancellationToken, Midrun, Result, RunId, Settle, StatusView, Wait};
 
 /// A run that is executed when this is awaited. If its session has a live owner already, it is left
@@ -81,7 +81,7 @@ impl Resume {
             path: None,
         };
         let (store, caller, id) =
-            (midrun.with(|client| client.reopen()).await?, midrun.caller(), run.clone());
+            (midrun.connection.with(|client| client.reopen()).await?, midrun.caller(), run.clone());
         blocking(move || {
             let owner = Client::new(store).resume(
                 &id,

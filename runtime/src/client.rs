@@ -152,6 +152,20 @@ impl Client {
         self.store.write(now(), |transaction| transaction.command(id, call, command))?
     }
 
+    /// Like [`Self::command`], but `busy` at once if it would have to wait for another writer, or to
+    /// catch up on one.
+    pub fn try_command(
+        &mut self,
+        id: &RunId,
+        call: Call<'_>,
+        command: &Command,
+    ) -> Result<Committed> {
+        self.store.try_write(now(), |transaction| match transaction.is_current(id) {
+            true => transaction.command(id, call, command),
+            false => Err(Error::new(Code::Busy, "another writer has moved on")),
+        })?
+    }
+
     /// Cancels a run, even one that fails verification. A live owner has verified its run already.
     pub fn cancel(&mut self, id: &RunId, call: Call<'_>) -> Result<Committed> {
         let reader = self.store.reader();

@@ -23,6 +23,8 @@ use crate::{Actions, now};
 
 /// How often a waiting owner asks SQLite whether anyone else has written.
 const POLL: Duration = Duration::from_millis(25);
+/// How long an owner stays awake after a tick. A quick action ends sooner than a thread can be woken.
+const LINGER: Duration = Duration::from_micros(100);
 
 /// What an owner shows its observer.
 #[derive(Clone, Copy, Debug)]
@@ -173,6 +175,10 @@ impl Owner {
     }
 
     async fn doze(&mut self) -> Result<()> {
+        let began = Instant::now();
+        while self.reports.is_empty() && began.elapsed() < LINGER {
+            tokio::task::yield_now().await;
+        }
         loop {
             if let Ok(Some(report)) = tokio::time::timeout(POLL, self.reports.recv()).await {
                 self.driver.report(report);

@@ -91,9 +91,13 @@ impl Cache {
         Ok(definition)
     }
 
+    pub fn is_current(&self, id: &RunId) -> bool {
+        self.runs.get(id).is_some_and(|loaded| loaded.current_at == self.data_version)
+    }
+
     /// Brings a run up to date, from where this connection left it or else from its snapshot.
     pub fn refresh(&mut self, reader: &Reader, id: &RunId) -> Result<&mut Loaded> {
-        if self.runs.get(id).is_none_or(|loaded| loaded.current_at != self.data_version) {
+        if !self.is_current(id) {
             let known = self.runs.remove(id);
             let loaded = self.catch_up(reader, id, known)?;
             self.runs.insert(id.clone(), loaded);

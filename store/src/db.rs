@@ -36,6 +36,15 @@ impl Reader {
         result
     }
 
+    pub(crate) fn begin_immediate(&self) -> Result<()> {
+        self.execute("BEGIN IMMEDIATE", []).map(drop)
+    }
+
+    /// Says whether to wait for SQLite's locks.
+    pub(crate) fn set_patient(&mut self, patient: bool) -> Result<()> {
+        self.connection.busy_handler(patient.then_some(crate::turnstile::wait)).map_err(explain)
+    }
+
     pub(crate) fn roll_back(&self) {
         // After some errors, such as a full disk, SQLite has rolled back already.
         let _ = self.execute("ROLLBACK", []);
@@ -92,16 +101,17 @@ impl Reader {
     }
 }
 
+pub fn busy() -> Error {
+    Error::new(Code::Busy, "the store is busy: another process is holding its write lock")
+        .with_hint(
+            "nothing was saved. Try again; if it persists, look for a stopped midrun process",
+        )
+}
+
 #[expect(clippy::needless_pass_by_value, reason = "it is an argument to `map_err`")]
 pub fn explain(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Error::new(
-            Code::Busy,
-            "the store is busy: another process is holding its write lock",
-        )
-        .with_hint(
-            "nothing was saved. Try again; if it persists, look for a stopped midrun process",
-        ),
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => busy(),
         Some(ErrorCode::NotADatabase) => crate::open::foreign(),
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
             Error::io("write to the store", &error).with_hint(

@@ -69,15 +69,21 @@ impl Store {
         work: impl FnOnce(&mut Transaction<'_>) -> Result<T>,
     ) -> Result<T> {
         self.begin_write()?;
-        let mut transaction = Transaction::new(&self.reader, &mut self.cache, now);
-        let result =
-            transaction.catch_up().and_then(|()| work(&mut transaction)).and_then(|value| {
-                transaction.flush()?;
-                self.reader.execute("COMMIT", [])?;
-                Ok(value)
-            });
-        transaction.finish(result.is_ok());
-        result
+        self.complete_write(now, work)
+    }
+
+    /// Like [`Self::write`], but `busy` at once if another writer is at work or waiting.
+    pub fn try_write<T>(
+        &mut self,
+        now: Timestamp,
+        work: impl FnOnce(&mut Transaction<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.reader.set_patient(false)?;
+        let begun =
+            self.turnstile.as_ref().and_then(|it| it.try_pass(|| self.reader.begin_immediate()));
+        self.reader.set_patient(true).inspect_err(|_| self.reader.roll_back())?;
+        begun.unwrap_or_else(|| Err(db::busy()))?;
+        self.complete_write(now, work)
     }
 
     /// The current state of a run, from its snapshot and the events after it.
@@ -128,7 +134,23 @@ impl Store {
                     .map_err(|error| Error::io("open the store's locks", error))?,
             );
         }
-        let begin = || self.reader.execute("BEGIN IMMEDIATE", []).map(drop);
+        let begin = || self.reader.begin_immediate();
         self.turnstile.as_ref().map_or_else(begin, |turnstile| turnstile.pass(begin))
+    }
+
+    fn complete_write<T>(
+        &mut self,
+        now: Timestamp,
+        work: impl FnOnce(&mut Transaction<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let mut transaction = Transaction::new(&self.reader, &mut self.cache, now);
+        let result =
+            transaction.catch_up().and_then(|()| work(&mut transaction)).and_then(|value| {
+                transaction.flush()?;
+                self.reader.execute("COMMIT", [])?;
+                Ok(value)
+            });
+        transaction.finish(result.is_ok());
+        result
     }
 }

@@ -65,13 +65,13 @@ impl Store {
         let size = |path: &Path| fs::metadata(path).map_or(0, |metadata| metadata.len());
         let (bytes, logged) = (size(path), size(&beside(path, "-wal")) > 0);
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut connection = Connection::open_with_flags(path, flags).map_err(explain)?;
-        connection.busy_handler(Some(turnstile::wait)).map_err(explain)?;
+        let connection = Connection::open_with_flags(path, flags).map_err(explain)?;
         // Closing would fold a write-ahead log into the file, which may not be ours to change.
         connection
             .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, logged)
             .map_err(explain)?;
-        let store = Self::new(connection, Some(path.into()))?;
+        let mut store = Self::new(connection, Some(path.into()))?;
+        store.reader.set_patient(true)?;
         let reader = &store.reader;
         let blank =
             reader.consistently(|| match reader.number("PRAGMA application_id", [])? {

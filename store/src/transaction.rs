@@ -54,6 +54,11 @@ impl<'a> Transaction<'a> {
         self.cache.runs.contains_key(id)
     }
 
+    /// Whether [`Self::run`] has nothing to read.
+    pub fn is_current(&self, id: &RunId) -> bool {
+        self.cache.is_current(id)
+    }
+
     /// The current state of a run.
     pub fn run(&mut self, id: &RunId) -> Result<&Run> {
         self.cache.refresh(self.reader, id).map(|loaded| &loaded.projection.run)

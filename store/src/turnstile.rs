@@ -28,12 +28,21 @@ impl Turnstile {
         })
     }
 
-    pub fn pass<T>(&self, take_lock: impl FnOnce() -> T) -> T {
-        let queued = self.file.try_lock().err().and_then(|_| self.queue());
+    pub fn pass<T>(&self, take_lock: impl Fn() -> T) -> T {
+        self.try_pass(&take_lock).unwrap_or_else(|| {
+            let turn = self.queue();
+            let result = take_lock();
+            turn.iter().for_each(leave);
+            result
+        })
+    }
+
+    /// Passes only if nobody is in the turnstile.
+    pub fn try_pass<T>(&self, take_lock: impl FnOnce() -> T) -> Option<T> {
+        self.file.try_lock().ok()?;
         let result = take_lock();
-        // If this fails, the others' patience covers it.
-        let _ = queued.as_ref().unwrap_or(&self.file).unlock();
-        result
+        leave(&self.file);
+        Some(result)
     }
 
     /// Waits in the kernel's queue, where a crowd costs nothing. That wait cannot time out, so a thread
@@ -43,6 +52,11 @@ impl Turnstile {
         thread::Builder::new().spawn(move || drop(file.lock().map(|()| sender.send(file)))).ok()?;
         turn.recv_timeout(PATIENCE).ok()
     }
+}
+
+fn leave(turn: &File) {
+    // If this fails, the others' patience covers it.
+    let _ = turn.unlock();
 }
 
 /// SQLite's busy handler: quick at first, since most transactions are, and giving up after five seconds.

@@ -25,8 +25,8 @@ use crate::{Code, Error, Result};
 pub enum Command {
     ChangeSettings {
         edit: Edit,
-        scope: Option<String>,
         expect: Option<u64>,
+        scope: Option<String>,
     },
     QueueFollowUp {
         prompt: String,
@@ -36,18 +36,18 @@ pub enum Command {
         id: String,
     },
     Submit {
-        request: RequestId,
         output: Value,
+        request: RequestId,
     },
     Answer {
-        request: RequestId,
         answer: Value,
         note: Option<String>,
+        request: RequestId,
     },
     Update {
-        request: RequestId,
-        key: String,
         data: Value,
+        key: String,
+        request: RequestId,
     },
     Pause,
     Resume {

@@ -1,0 +1,82 @@
+//! The connection that a [`Midrun`](crate::Midrun)'s clones share, and which thread uses it.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use midrun_core::actor::Caller;
+use midrun_core::command::Command;
+use midrun_core::id::RequestKey;
+use midrun_runtime::Client;
+use midrun_store::{Call, Committed};
+
+use crate::{Code, Error, Result, RunId};
+
+/// On a fast disk, a trip to another thread and back takes a third as long as a commit. So while
+/// commits take less than this, one that has nothing to wait for is made on the caller's thread.
+const BRIEF: Duration = Duration::from_millis(1);
+
+pub struct Connection {
+    client: Mutex<Client>,
+    /// Whether the latest command took less than [`BRIEF`].
+    brisk: AtomicBool,
+}
+
+impl Connection {
+    pub fn new(client: Client) -> Arc<Self> {
+        Arc::new(Self { client: Mutex::new(client), brisk: AtomicBool::new(false) })
+    }
+
+    /// Uses the connection on a thread that may block.
+    pub async fn with<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Client) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.clone();
+        // A transaction that panics rolls itself back, so the connection is still sound.
+        blocking(move || work(&mut shared.client.lock().unwrap_or_else(PoisonError::into_inner)))
+            .await
+    }
+
+    pub async fn command(
+        self: &Arc<Self>,
+        run: RunId,
+        caller: Arc<Caller>,
+        key: RequestKey,
+        command: Command,
+    ) -> Result<Committed> {
+        // A caller that loops must still let its thread's other tasks run.
+        tokio::task::yield_now().await;
+        if self.brisk.load(Relaxed)
+            && let Ok(mut client) = self.client.try_lock()
+        {
+            let call = Call { caller: &caller, key: Some(&key) };
+            match self.timed(|| client.try_command(&run, call, &command)) {
+                Err(error) if error.code() == Code::Busy => {}
+                result => return result,
+            }
+        }
+        let shared = self.clone();
+        self.with(move |client| {
+            let call = Call { caller: &caller, key: Some(&key) };
+            shared.timed(|| client.command(&run, call, &command))
+        })
+        .await
+    }
+
+    fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let result = work();
+        self.brisk.store(began.elapsed() < BRIEF, Relaxed);
+        result
+    }
+}
+
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| match error.try_into_panic() {
+        Ok(panic) => std::panic::resume_unwind(panic),
+        Err(error) => Err(Error::io("reach the store", error)),
+    })
+}
