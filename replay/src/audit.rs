@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use midrun_core::actor::{Actor, ActorType};
 use midrun_core::command::{self, Command, Edit, Settle, not_for_models};
-use midrun_core::decision::Context;
+use midrun_core::decision::{Context, Sequel};
 use midrun_core::duty::{self, Duty};
 use midrun_core::event::Event;
-use midrun_core::fact::{Creation, End, Fact, Finish, Outcome, StopCause, Subject, Task};
-use midrun_core::id::RunId;
+use midrun_core::fact::{
+    Conversation, Creation, End, Fact, Finish, Host, Outcome, StopCause, Subject, Task,
+};
+use midrun_core::id::{RequestId, RunId};
 use midrun_core::json::{sketch, to_canonical};
 use midrun_core::payload::{Text, Values};
 use midrun_core::run::Run;
@@ -52,6 +54,7 @@ impl Auditor {
                     caller(run, fact, cx)
                 }
             }
+            (None, _) if event.actor.kind == ActorType::Policy => Err(unprompted()),
             (None, Fact::RunCreated(creation)) => {
                 let definition = Definition::from_recorded(Arc::unwrap_or_clone(
                     values.value(creation.definition)?,
@@ -77,6 +80,9 @@ fn created(
 ) -> Result<()> {
     if actor.session().is_some_and(|session| session != creation.conversation.session) {
         not_for_models(actor, "start a run in another session")?;
+    }
+    if creation.workflow != definition.root().name {
+        return Err(Error::mismatch("its workflow", &definition.root().name, &creation.workflow));
     }
     let recorded = (creation.definition, creation.settings);
     let expected = match creation.origin.as_ref().filter(|origin| origin.restart) {
@@ -120,21 +126,29 @@ fn caller(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
         {
             return Ok(());
         }
-        Fact::ChangeRefused { .. }
-        | Fact::FollowUpQueued { .. }
-        | Fact::ProgressReported { .. }
-        | Fact::RunLaunched { .. } => return Ok(()),
-        Fact::RunMoved(_)
-        | Fact::MessageReleased { .. }
-        | Fact::MessageDoubted { .. }
-        | Fact::MessageSkipped { .. }
-        | Fact::TurnEnded { .. } => {
-            return not_for_models(cx.actor, "move a run or settle its messages");
+        Fact::FollowUpQueued { prompt, .. } => {
+            Command::QueueFollowUp { prompt: prompt.load_text(cx.values)? }
         }
+        Fact::ProgressReported { attempt, data, key } => Command::Update {
+            data: Arc::unwrap_or_clone(data.load(cx.values)?),
+            key: key.clone(),
+            request: RequestId::new(&run.id, *attempt),
+        },
+        Fact::MessageSkipped { .. } => Command::Resume { settle: Some(Settle::Skip) },
+        Fact::MessageReleased { message } if run.doubted() == Some(*message) => {
+            Command::Resume { settle: Some(Settle::Retry) }
+        }
+        Fact::RunMoved(to) => Command::Move(to.clone()),
+        // A run that leaves its session loses the message in flight.
+        Fact::MessageReleased { .. } | Fact::MessageDoubted { .. } | Fact::TurnEnded { .. } => {
+            Command::Move(Conversation { host: Host::Terminal, session: "".into() })
+        }
+        Fact::ChangeRefused { scope, .. } => return run.scope(scope.as_str()).map(drop),
+        Fact::RunLaunched { .. } => return Ok(()),
         _ => return Err(Error::corrupt("only the run's owner records that")),
     };
     let mut decision = command::decide(run, &command, cx)?;
-    if let Some(midrun_core::decision::Sequel::Refuse(error)) = decision.sequel.take() {
+    if let Some(Sequel::Refuse(error)) = decision.sequel.take() {
         return Err(error);
     }
     among(&decision.facts, fact)
@@ -191,6 +205,9 @@ fn owner(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
             Some((_, next)) if next.number == *message => Ok(()),
             _ => Err(Error::corrupt("it was not that message's turn")),
         },
+        Fact::MessageSent { message, .. } => {
+            among(&duty::decide(run, Duty::Sent { message: *message }, cx)?.facts, fact)
+        }
         Fact::MessageSkipped { .. }
             if run.outbox.flight.iter().all(|it| it.message.subject.is_notice()) =>
         {
@@ -200,12 +217,15 @@ fn owner(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
         | Fact::RunMoved(_)
         | Fact::StepSuspended { .. }
         | Fact::MessageQueued { .. }
-        | Fact::MessageSent { .. }
         | Fact::MessageReleased { .. }
         | Fact::MessageDoubted { .. }
         | Fact::TurnEnded { .. } => Ok(()),
-        _ => Err(Error::corrupt("the engine never does that of its own accord")),
+        _ => Err(unprompted()),
     }
+}
+
+fn unprompted() -> Error {
+    Error::corrupt("the engine never does that of its own accord")
 }
 
 fn among(expected: &[Fact], found: &Fact) -> Result<()> {

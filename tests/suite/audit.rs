@@ -74,7 +74,11 @@ fn a_forgery_with_recomputed_hashes_passes_verify_and_fails_audit() {
         }
     };
     let rerouted: fn(&mut Value) = |event| put(event, "/with/case", "allow");
-    let by_engine: fn(&mut Value) = |event| put(event, "/actor/type", "policy");
+    let by_engine: fn(&mut Value) = |event| {
+        if event["number"] != 1 {
+            put(event, "/actor/type", "policy");
+        }
+    };
     for (set, edit, cause) in [
         (
             "--set /merge=allow",

@@ -9,6 +9,7 @@ mod check;
 mod checkpoints;
 mod crashes;
 mod damage;
+mod forgery;
 mod history;
 mod host;
 mod includes;

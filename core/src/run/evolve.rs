@@ -100,7 +100,7 @@ impl Run {
             Fact::FollowUpRemoved { id } => self.outbox.remove_follow_up(id)?,
             Fact::MessageQueued { message, subject } => {
                 self.outbox.queue(*message, subject.clone())?;
-                self.count_reminder(subject);
+                self.ask(subject)?;
             }
             Fact::MessageClaimed { message } => self.outbox.claim(*message)?,
             Fact::MessageSent { message, turn } => {

@@ -127,10 +127,13 @@ impl Run {
         }
     }
 
-    pub(super) fn count_reminder(&mut self, subject: &Subject) {
-        if let (Subject::Reminder { .. }, Cursor::In(attempt)) = (subject, &mut self.cursor) {
-            attempt.reminders += 1;
+    /// A message can ask only for the attempt under way.
+    pub(super) fn ask(&mut self, subject: &Subject) -> Result<()> {
+        if let Some(number) = subject.attempt() {
+            self.active(number)?.reminders +=
+                u32::from(matches!(subject, Subject::Reminder { .. }));
         }
+        Ok(())
     }
 
     /// The standing choice that `step` takes again.
