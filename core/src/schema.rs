@@ -1,10 +1,9 @@
 //! JSON Schemas in a workflow. They compile on first use and never fetch anything.
 
-use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use jsonschema::Validator;
-use schemars::{JsonSchema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,9 +21,10 @@ const PLAIN: &str = "$anchor $comment $dynamicAnchor $dynamicRef $id $recursiveA
     maxItems maxLength maxProperties maximum minContains minItems minLength minProperties minimum \
     multipleOf pattern readOnly required title type uniqueItems writeOnly";
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Schema {
+    #[schemars(extend("type" = ["object", "boolean"]))]
     pub source: Value,
     #[serde(skip)]
     validator: OnceLock<Result<Validator, Flaw>>,
@@ -158,15 +158,5 @@ fn unknown_keywords(schema: &Value, at: &str, flaws: &mut Vec<Flaw>) {
                 hint,
             });
         }
-    }
-}
-
-impl JsonSchema for Schema {
-    fn schema_name() -> Cow<'static, str> {
-        "Schema".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> schemars::Schema {
-        json_schema!({"type": ["object", "boolean"]})
     }
 }

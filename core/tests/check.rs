@@ -263,3 +263,30 @@ fn the_editors_schema_takes_what_the_reader_takes() {
     assert!(!takes(json!({"shell": {"run": [[]]}})));
     assert!(!takes(json!({"agent": {"prompt": "p", "output": 1}})));
 }
+
+#[test]
+fn a_diagnostic_reads_as_a_compilers_would() {
+    let error = load(&file("w", &workflow("x: é", "compute: 1")), &Children).unwrap_err();
+    assert!(error.diagnostics()[0].to_string().starts_with("w:3:1: unknown key `x` ("), "{error}");
+}
+
+#[test]
+fn a_file_that_was_read_before_still_counts_toward_the_depth_of_includes() {
+    struct Chain;
+
+    impl Finder for Chain {
+        fn find(&self, name: &str, _: &File) -> midrun_core::Result<File> {
+            Ok(match name.parse::<u8>().unwrap() {
+                1 => file(name, &workflow("", "compute: 1")),
+                n => file(name, &workflow("", &format!("include: {{workflow: '{}'}}", n - 1))),
+            })
+        }
+    }
+
+    let fits = |depth: u8| {
+        let nodes =
+            format!("include: {{workflow: '8'}}, next: c}}, c: {{include: {{workflow: '{depth}'}}");
+        load(&file("w", &workflow("", &nodes)), &Chain).is_ok()
+    };
+    assert!(fits(16) && !fits(17));
+}

@@ -1,12 +1,14 @@
 //! Texts, templates, schemas and patches: the small rules that no workflow is needed for.
 
 use json_patch::jsonptr::Pointer;
+use midrun_core::actor::{Actor, ActorType};
 use midrun_core::json::{self, Memo};
 use midrun_core::payload::{Payload, Stash, Values};
 use midrun_core::schema::Schema;
-use midrun_core::settings::Patch;
+use midrun_core::settings::{Patch, Settings};
 use midrun_core::template::{Expr, Names, Template};
 use midrun_core::time::{Millis, Timestamp};
+use midrun_core::workflow::Definition;
 use midrun_core::{Code, Hash, text};
 use serde_json::{Value, from_value, json};
 
@@ -174,4 +176,32 @@ fn times_stay_within_what_can_be_written() {
     assert_eq!(start.to_string(), "2027-01-15T08:00:00Z");
     assert_eq!(start.plus(Millis(90_000)).since(start).to_string(), "1m 30s");
     assert_eq!(start.plus(Millis(u64::MAX)).to_string(), "9999-12-31T23:59:59Z");
+}
+
+#[test]
+fn a_hash_is_debugged_as_its_digits() {
+    assert!(format!("{:?}", Hash([0xab; 32])).contains("abababab"));
+}
+
+#[test]
+fn a_patch_that_grows_too_large_is_faulted_where_it_first_did() {
+    let rules = json!([{"path": "", "read": ["human"], "add": ["human"]}]);
+    let settings: Settings = from_value(json!({"initial": {}, "rules": rules})).unwrap();
+    let patch = json!([{"op": "copy", "from": "/a", "path": "/b"}, {"op": "test", "path": "/c", "value": 1}]);
+    let (value, human) =
+        (json!({"a": "x".repeat(150 << 10), "c": 1}), Actor::new(ActorType::Human, ""));
+    let refusal =
+        settings.judge(&value.into(), &Patch::from_value(patch).unwrap(), &human).unwrap_err();
+    assert_eq!((refusal.error.code(), &*refusal.path), (Code::LimitExceeded, "/b"));
+}
+
+#[test]
+fn a_recorded_definition_is_whole_and_has_no_cycle() {
+    let part = |node| json!({"includes": {"a": 0}, "workflow": {"name": "w", "start": "a", "nodes": {"a": node}}});
+    let (leaf, including) =
+        (part(json!({"compute": 1})), part(json!({"include": {"workflow": "w"}})));
+    assert!(Definition::from_recorded(json!([leaf, including])).is_ok());
+    for recorded in [json!([]), json!([including]), json!([part(json!({}))])] {
+        assert_eq!(Definition::from_recorded(recorded).unwrap_err().code(), Code::Corrupt);
+    }
 }

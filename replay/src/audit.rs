@@ -14,7 +14,7 @@ use midrun_core::fact::{
 };
 use midrun_core::id::{RequestId, RunId};
 use midrun_core::json::{sketch, to_canonical};
-use midrun_core::payload::{Text, Values};
+use midrun_core::payload::{Payload, Values};
 use midrun_core::run::Run;
 use midrun_core::workflow::{Definition, NodeKind};
 use midrun_core::{Error, Hash, Result, session};
@@ -246,11 +246,11 @@ fn gist(fact: &Fact) -> Fact {
     match &mut fact {
         Fact::RunEnded(ending) => ending.reason = None,
         Fact::StepFinished(finish) => finish.result.error = None,
-        Fact::StepStarted { task, .. } => match &mut **task {
-            Task::Agent { prompt, shown, .. } => (*prompt, *shown) = (Text(vec![]), None),
-            Task::Checkpoint { prompt, .. } => *prompt = Text(vec![]),
-            Task::Job { .. } | Task::Include { .. } => {}
-        },
+        Fact::StepStarted { task, .. } => {
+            if let Task::Agent { shown: Some((_, summary)), .. } = &mut **task {
+                *summary = Payload::Value(Arc::default());
+            }
+        }
         _ => {}
     }
     fact

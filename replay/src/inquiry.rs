@@ -72,3 +72,18 @@ impl Report {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damage_is_summed_up_and_any_other_error_is_passed_on() {
+        let mut report = Report::default();
+        for message in ["first", "second"] {
+            assert_eq!(report.note::<()>(None, Err(Error::corrupt(message))), Ok(None));
+        }
+        assert!(report.note::<()>(None, Err(Error::new(Code::Busy, "later"))).is_err());
+        assert_eq!(report.verdict().unwrap_err().message(), "first. And 1 more fault");
+    }
+}

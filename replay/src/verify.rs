@@ -161,15 +161,16 @@ impl<'a> Survey<'a> {
     }
 
     fn was_pruned_meanwhile(&self, id: &RunId) -> bool {
-        let mut pruned = false;
-        let gone = self.reader.stream(id).is_err_and(|error| error.code() == Code::NotFound);
-        let scanned = self.reader.stream(&RunId::INDEX).and_then(|index| {
-            self.reader.latest(&index, &["run-pruned"], |record| {
-                pruned = matches!(&record.event.fact, Fact::RunPruned { run, .. } if run == id);
-                gone && !pruned
-            })
-        });
-        gone && pruned && scanned.is_ok()
+        let has_tombstone = || {
+            let mut found = false;
+            self.reader.latest(&self.reader.stream(&RunId::INDEX)?, &["run-pruned"], |record| {
+                found = matches!(&record.event.fact, Fact::RunPruned { run, .. } if run == id);
+                !found
+            })?;
+            Ok(found)
+        };
+        self.reader.stream(id).is_err_and(|error| error.code() == Code::NotFound)
+            && has_tombstone() == Ok::<_, Error>(true)
     }
 }
 

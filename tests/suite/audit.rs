@@ -15,36 +15,38 @@ const SHIP: &str = r#"
     merge: { shell: { script: seq 100000 }, next: done }
     done: { compute: 1 }"#;
 
-/// Rewrites the run's events and recomputes every hash and projection, as a careful forger would.
-fn forge(sandbox: &Sandbox, mut edit: impl FnMut(&mut Value)) {
-    let connection = sandbox.tamper();
-    let mut first = String::new();
-    for stream in [1, 0] {
-        let mut statement = connection
-            .prepare("SELECT number, body FROM events WHERE stream = ? ORDER BY number")
-            .unwrap();
-        let rows: Vec<(u64, String)> = statement
-            .query_map([stream], |row| row.try_into())
-            .unwrap()
-            .map(Result::unwrap)
-            .collect();
-        let mut head = [0; 32];
-        for (number, body) in rows {
-            let mut event: Value = serde_json::from_str(&body).unwrap();
-            if stream == 1 {
-                edit(&mut event)
-            } else {
-                event["with"]["hash"] = json!(first)
-            }
-            head = blake3::hash(&[&head, event.to_string().as_bytes()].concat()).into();
-            if (stream, number) == (1, 1) {
-                first = blake3::Hash::from(head).to_string();
-            }
-            let row = (event.to_string(), head, string(&event["type"]), stream, number);
-            connection.execute("UPDATE events SET body = ?, hash = ?, type = ? WHERE stream = ? AND number = ?", row).unwrap();
+/// Rewrites the latest run's events and recomputes every hash, as a careful forger would.
+fn forge(sandbox: &Sandbox, edit: impl FnMut(&mut Value)) {
+    let latest = "SELECT max(key) FROM streams";
+    let key: u64 = sandbox.tamper().query_row(latest, [], |row| row.get(0)).unwrap();
+    let first = rechain(sandbox, key, edit).to_string();
+    rechain(sandbox, 0, |event| {
+        if event["number"] == key {
+            event["with"]["hash"] = json!(first);
         }
-        connection.execute("UPDATE streams SET head = ? WHERE key = ?", (head, stream)).unwrap();
+    });
+}
+
+/// Edits one stream's events, and returns the new hash of its first.
+fn rechain(sandbox: &Sandbox, stream: u64, mut edit: impl FnMut(&mut Value)) -> blake3::Hash {
+    let mut connection = sandbox.tamper();
+    let rows: Vec<(i64, String)> = connection
+        .prepare("SELECT position, body FROM events WHERE stream = ? ORDER BY number")
+        .and_then(|mut rows| rows.query_map([stream], |row| row.try_into())?.collect())
+        .unwrap();
+    let (transaction, mut hashes) = (connection.transaction().unwrap(), vec![[0; 32]]);
+    for (position, body) in rows {
+        let mut event: Value = serde_json::from_str(&body).unwrap();
+        edit(&mut event);
+        let body = event.to_string();
+        hashes.push(blake3::hash(&[hashes.last().unwrap(), body.as_bytes()].concat()).into());
+        let sql = "UPDATE events SET body = ?, hash = ?, type = ? WHERE position = ?";
+        transaction.execute(sql, (body, hashes.last(), string(&event["type"]), position)).unwrap();
     }
+    let sql = "UPDATE streams SET head = ? WHERE key = ?";
+    transaction.execute(sql, (hashes.last(), stream)).unwrap();
+    transaction.commit().unwrap();
+    hashes[1].into()
 }
 
 fn put(event: &mut Value, pointer: &str, value: impl Into<Value>) {
@@ -108,12 +110,104 @@ fn a_forged_patch_binding_or_type_fails_verify() {
     for (pointer, value, cause) in [
         ("/with/patch/0/value", json!("forbid"), "event 2: the settings hash after its patch"),
         ("/with/change", json!(2), "event 2: its change number"),
+        ("/number", json!(1), "event 2: its number: expected 2, found 1"),
         ("/with/step/settings/change", json!(0), "event 3: its settings"),
         ("/type", json!("from-the-future"), "event 1: it cannot be read: unknown variant"),
     ] {
         let sandbox = merged_by_a_person("--set /merge=allow");
         forge(&sandbox, |event| put(event, pointer, value.clone()));
         assert_contains(sandbox.refused(Controller, "verify", "corrupt"), cause);
+    }
+}
+
+#[test]
+fn the_earliest_of_several_forged_patches_is_named_whatever_its_scope() {
+    let sandbox = Sandbox::with(GATED, "inner: { include: { workflow: child.yaml } }");
+    sandbox.workflow("child", GATED, "ask: { checkpoint: { prompt: Go on } }");
+    sandbox.exits(3, Controller, "run w.yaml");
+    let patch = |n| format!("{}\n", json!([{"op": "add", "path": "/open/n", "value": n}]));
+    for (scope, numbers) in [("root", 0..1), ("inner", 1..3000)] {
+        let (line, lines) =
+            (format!("change-settings --lines --scope {scope}"), numbers.map(patch));
+        assert!(
+            sandbox
+                .output(Controller, &line, lines.collect::<String>().as_bytes())
+                .status
+                .success()
+        );
+    }
+    for forged in [2999, 1500, 1] {
+        let mut number = json!(null);
+        forge(&sandbox, |event| {
+            if event.pointer("/with/patch/0/value") == Some(&json!(forged)) {
+                put(event, "/with/patch/0/value", "forged");
+                number = event["number"].clone();
+            }
+        });
+        let cause = format!("event {number}: the settings hash after its patch");
+        assert_contains(sandbox.refused(Controller, "verify", "corrupt"), &cause);
+    }
+}
+
+#[test]
+fn a_run_that_is_not_the_one_indexed_fails_verify() {
+    let sandbox = merged_by_a_person("");
+    rechain(&sandbox, 1, |event| event["source"] = json!("forged"));
+    sandbox.write("export", sandbox.text("export"));
+    for line in ["verify", "verify export"] {
+        assert_contains(sandbox.refused(Controller, line, "corrupt"), "its hash in the index");
+    }
+}
+
+#[test]
+fn a_restart_that_sheds_its_parents_settings_fails_audit() {
+    let sandbox = Sandbox::with(GATED, SHIP);
+    sandbox.create("--set /merge=forbid");
+    let initial = sandbox.ok("settings --at 0")["hash"].take();
+    sandbox.ok("cancel");
+    let child = string(&sandbox.ok("restart")["runId"]);
+    forge(&sandbox, |event| put(event, "/with/settings", initial.clone()));
+    sandbox.ok("rebuild");
+    for line in ["audit", &format!("audit --run {child}")] {
+        assert_contains(sandbox.refused(Controller, line, "corrupt"), "initial settings");
+    }
+    // One that claims to be its own parent has nothing to be compared with.
+    forge(&sandbox, |event| put(event, "/with/origin/run", &*child));
+    sandbox.ok("rebuild");
+    assert_eq!(sandbox.ok(&format!("audit --run {child}"))["runs"], 1);
+}
+
+#[test]
+fn a_tombstone_accounts_only_for_an_anchor_that_it_could_follow() {
+    let sandbox = merged_by_a_person("");
+    let (run, anchor) = (string(&sandbox.status()["runId"]), sandbox.ok("anchor"));
+    sandbox.ok(&format!("prune --run {run}"));
+    let length = anchor["streams"][&run]["length"].as_u64().unwrap();
+    for (length, exit) in [(length - 1, 0), (length, 4), (length + 1, 4)] {
+        let mut anchor = anchor.clone();
+        anchor["streams"][&run] = json!({"head": "0".repeat(64), "length": length});
+        sandbox.write("anchor", anchor.to_string());
+        sandbox.exits(exit, Controller, "verify --anchor anchor");
+    }
+}
+
+#[test]
+fn an_export_reports_as_its_store_does_unless_it_is_of_a_newer_format() {
+    let sandbox = Sandbox::of_fixture();
+    for name in ["export", "anchor"] {
+        sandbox.write(name, sandbox.text(name));
+        let mut lines: Vec<_> = sandbox.read(name).lines().map(str::to_owned).collect();
+        lines
+            .iter_mut()
+            .filter(|it| it.contains("\"format\""))
+            .take(1)
+            .for_each(|it| *it = it.replacen('1', "2", 1));
+        sandbox.write(&format!("newer-{name}"), lines.join("\n"));
+    }
+    assert_eq!(sandbox.ok("verify")["anchored"], 0);
+    assert_eq!(sandbox.ok("verify export --anchor anchor"), sandbox.ok("verify --anchor anchor"));
+    for line in ["verify newer-export", "verify --anchor newer-anchor"] {
+        assert_contains(sandbox.refused(Controller, line, "unsupported-store"), "has format 2");
     }
 }
 
@@ -140,7 +234,7 @@ fn an_anchor_exposes_a_consistent_rewrite_and_a_rollback() {
     sandbox.ok("audit");
     assert_contains(
         sandbox.refused(Controller, "verify --anchor anchor", "corrupt"),
-        "only 1 events",
+        "event 2: the anchor: expected event 2",
     );
     fs::remove_file(sandbox.db()).unwrap();
     sandbox.create("");

@@ -197,6 +197,18 @@ fn every_damaged_run_is_reported() {
 }
 
 #[test]
+fn an_event_after_the_end_of_its_stream_is_named() {
+    let sandbox = Sandbox::with(GATED, NODES);
+    sandbox.create("--set /open/n=1");
+    let sql = "INSERT INTO events SELECT NULL, 1, 3, type, hash, body FROM events WHERE number = 2";
+    sandbox.tamper().execute(sql, []).unwrap();
+    assert_contains(
+        sandbox.refused(Controller, "verify", "corrupt"),
+        "event 3: the number of its last",
+    );
+}
+
+#[test]
 fn a_bad_projection_never_gets_into_the_chain_and_can_be_rebuilt() {
     let (sandbox, runs) = populated();
     let expected = readings(&sandbox, &runs);

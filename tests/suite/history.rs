@@ -79,6 +79,36 @@ fn blame_follows_shifted_items_and_looks_through_rewritten_parents() {
 }
 
 #[test]
+fn blame_keeps_to_its_scope_and_shows_refusals_above_and_below_a_leaf() {
+    let sandbox = Sandbox::with(
+        GATED,
+        "inner: { include: { workflow: child.yaml }, next: end }\nend: { compute: 1 }",
+    );
+    sandbox.workflow("child", GATED, "ask: { checkpoint: { prompt: Go on }, next: more }\nmore: { compute: 1, next: last }\nlast: { shell: { run: [ls] } }");
+    sandbox.create("");
+    sandbox.exits(3, Controller, "resume");
+    sandbox.ok("set /merge=forbid --scope root");
+    sandbox.by(Human, "set /merge=allow --scope inner");
+    for (scope, path) in [("root", ""), ("root", "/merge/below"), ("inner", "")] {
+        let patch = json!([{"op": "add", "path": path, "value": 1}]);
+        sandbox.refused(
+            Model,
+            &format!("change-settings --scope {scope} '{patch}'"),
+            "not-permitted",
+        );
+    }
+    sandbox.by(Human, &format!("answer {} yes", sandbox.await_request("inner/ask")));
+    sandbox.ok("resume");
+    let blame = sandbox.ok("blame /merge --scope root")[0].take();
+    assert_eq!(json!([blame["value"], blame["firstSeenBy"]]), json!(["forbid", "end"]));
+    assert_eq!(each(&blame["refusals"], "path"), json!(["/merge/below", ""]));
+    assert_contains(
+        sandbox.refused(Controller, "blame --scope nowhere", "not-found"),
+        "open scopes",
+    );
+}
+
+#[test]
 fn the_log_is_filtered_bounded_and_followed() {
     let sandbox = steered();
     let kinds = |options: &str| each(&sandbox.ok(&format!("log {options}")), "type");

@@ -15,6 +15,7 @@ mod host;
 mod includes;
 mod lifecycle;
 mod limits;
+mod long_reads;
 mod manual;
 mod outsider;
 mod pi;

@@ -124,8 +124,7 @@ pub(super) fn write_float(float: f64, out: &mut (impl Write + ?Sized)) -> io::Re
 
 fn write_string(text: &str, out: &mut impl Write) -> io::Result<()> {
     // No early exit, so that the scan vectorises.
-    if text.bytes().fold(false, |any, byte| any | (byte < 0x20) | (byte == b'"') | (byte == b'\\'))
-    {
+    if text.bytes().fold(false, |any, byte| any | matches!(byte, ..0x20 | b'"' | b'\\')) {
         return Ok(serde_json::to_writer(out, text)?);
     }
     out.write_all(b"\"")?;

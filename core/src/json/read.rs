@@ -42,7 +42,7 @@ pub(crate) fn number(float: f64) -> Result<Value, String> {
         return Err(format!("{float:e} is outside the 64-bit integer range; write it as a string"));
     }
     Ok(match float.fract() {
-        0.0 if float < 0.0 => (float as i64).into(),
+        0.0 if float.is_sign_negative() => (float as i64).into(),
         0.0 => (float as u64).into(),
         _ => float.into(),
     })

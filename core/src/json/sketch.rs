@@ -9,7 +9,7 @@ use crate::text::{clip, fair_share};
 /// does not hide the small setting after it.
 pub fn sketch(value: &Value, budget: usize) -> String {
     let text = match value {
-        Value::Object(members) if canonical_len(value) > budget => {
+        Value::Object(members) => {
             let shown = || members.iter().take(budget / 4);
             let names: usize = shown().map(|(name, _)| name.len() + 4).sum();
             let sizes = shown().map(|(_, value)| canonical_len(value));

@@ -108,11 +108,9 @@ impl Rules {
         }
     }
 
-    /// The rules strictly below `path`.
+    /// The rules at `path` or below it.
     pub(super) fn beneath<'a>(&'a self, path: &Pointer) -> impl Iterator<Item = &'a Rule> {
-        self.0
-            .iter()
-            .filter(move |rule| rule.path.len() > path.len() && within(&rule.path, path.as_str()))
+        self.0.iter().filter(move |rule| within(&rule.path, path.as_str()))
     }
 
     /// What `actor` may write, a path a line: `/merge (replace)`.

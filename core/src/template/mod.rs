@@ -3,7 +3,6 @@
 mod lint;
 mod scope;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
@@ -11,7 +10,7 @@ use std::sync::{LazyLock, OnceLock};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, Expression, OutputSpanKind, UndefinedBehavior};
-use schemars::{JsonSchema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -126,7 +125,8 @@ impl Expr {
 }
 
 /// An expression, or a map or list whose string leaves are expressions.
-#[derive(Debug)]
+#[derive(Debug, JsonSchema)]
+#[schemars(with = "Value")]
 pub enum Computed {
     Expr(Expr),
     List(Vec<Computed>),
@@ -164,16 +164,6 @@ impl From<Value> for Computed {
 impl<'de> Deserialize<'de> for Computed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Value::deserialize(deserializer).map(Self::from)
-    }
-}
-
-impl JsonSchema for Computed {
-    fn schema_name() -> Cow<'static, str> {
-        "Computed".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> schemars::Schema {
-        json_schema!({})
     }
 }
 
