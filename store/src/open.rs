@@ -117,7 +117,7 @@ impl Store {
     pub(crate) fn prepare_for_writing(&self) -> Result<()> {
         // A short log is soon overwritten in place, and syncing that is cheaper than syncing growth.
         let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-            PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 8388608;";
+            PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 8388608;";
         // The first switch to WAL does not consult the busy handler.
         let mut tries = 0;
         loop {

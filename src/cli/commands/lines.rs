@@ -10,6 +10,7 @@ use midrun_core::limits::PATCH;
 use midrun_core::settings::Patch;
 use midrun_core::text;
 use midrun_store::Call;
+use rustix::io::ioctl_fionread;
 use serde_json::json;
 
 use crate::Exit;
@@ -19,6 +20,8 @@ use crate::out::{json_line, print_raw};
 
 /// How long lines that have already arrived go on sharing a transaction. Other writers wait for it.
 const BATCH: Duration = Duration::from_millis(8);
+/// How long to stay awake for the next line. A quick producer sends it sooner than a process is woken.
+const LINGER: Duration = Duration::from_micros(100);
 
 pub fn change_settings(app: &App, Change { scope, expect, write }: &Change) -> Result<Exit> {
     let (mut client, run) = super::steer::open(app, write)?;
@@ -71,6 +74,11 @@ pub fn change_settings(app: &App, Change { scope, expect, write }: &Change) -> R
             Ok(replies)
         })?;
         print_raw(&replies)?;
+        let began = Instant::now();
+        while !input.has_line() && ioctl_fionread(io::stdin()) == Ok(0) && began.elapsed() < LINGER
+        {
+            std::thread::yield_now();
+        }
     }
     Ok(exit)
 }
