@@ -40,11 +40,6 @@ impl Reader {
         self.execute("BEGIN IMMEDIATE", []).map(drop)
     }
 
-    /// Says whether to wait for SQLite's locks.
-    pub(crate) fn set_patient(&mut self, patient: bool) -> Result<()> {
-        self.connection.busy_handler(patient.then_some(crate::turnstile::wait)).map_err(explain)
-    }
-
     pub(crate) fn roll_back(&self) {
         // After some errors, such as a full disk, SQLite has rolled back already.
         let _ = self.execute("ROLLBACK", []);

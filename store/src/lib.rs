@@ -7,6 +7,7 @@ mod inspect;
 mod launch;
 mod log;
 mod open;
+mod patience;
 mod sessions;
 mod tables;
 mod transaction;
@@ -78,10 +79,8 @@ impl Store {
         now: Timestamp,
         work: impl FnOnce(&mut Transaction<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.reader.set_patient(false)?;
-        let begun =
-            self.turnstile.as_ref().and_then(|it| it.try_pass(|| self.reader.begin_immediate()));
-        self.reader.set_patient(true).inspect_err(|_| self.reader.roll_back())?;
+        let begin = || patience::without_waiting(|| self.reader.begin_immediate());
+        let begun = self.turnstile.as_ref().and_then(|turnstile| turnstile.try_pass(begin));
         begun.unwrap_or_else(|| Err(db::busy()))?;
         self.complete_write(now, work)
     }

@@ -8,16 +8,20 @@ use std::sync::{Mutex, PoisonError};
 
 use midrun_core::{Code, Error, Result, VERSION};
 use rusqlite::config::DbConfig;
+use rusqlite::hooks::Wal;
+use rusqlite::wal::CheckpointMode;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::db::{Reader, explain};
-use crate::{Store, turnstile};
+use crate::{Store, patience};
 
 /// The version of the log format, kept in SQLite's `user_version`.
 pub const FORMAT: i64 = 1;
 /// "mdrn" in ASCII.
 const APPLICATION_ID: i64 = 0x6d64_726e;
 const PAGE_BYTES: u64 = 4096;
+/// A short log is soon overwritten in place, and syncing that is cheaper than syncing growth.
+const LOG_PAGES: i32 = 250;
 
 impl Store {
     /// Opens the store at `path`, creating it if there is none.
@@ -65,13 +69,14 @@ impl Store {
         let size = |path: &Path| fs::metadata(path).map_or(0, |metadata| metadata.len());
         let (bytes, logged) = (size(path), size(&beside(path, "-wal")) > 0);
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(path, flags).map_err(explain)?;
+        let mut connection = Connection::open_with_flags(path, flags).map_err(explain)?;
+        connection.busy_handler(Some(patience::wait)).map_err(explain)?;
+        connection.wal_hook(Some(checkpoint)).map_err(explain)?;
         // Closing would fold a write-ahead log into the file, which may not be ours to change.
         connection
             .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, logged)
             .map_err(explain)?;
-        let mut store = Self::new(connection, Some(path.into()))?;
-        store.reader.set_patient(true)?;
+        let store = Self::new(connection, Some(path.into()))?;
         let reader = &store.reader;
         let blank =
             reader.consistently(|| match reader.number("PRAGMA application_id", [])? {
@@ -115,14 +120,13 @@ impl Store {
     }
 
     pub(crate) fn prepare_for_writing(&self) -> Result<()> {
-        // A short log is soon overwritten in place, and syncing that is cheaper than syncing growth.
         let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-            PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 8388608;";
+            PRAGMA journal_size_limit = 8388608;";
         // The first switch to WAL does not consult the busy handler.
         let mut tries = 0;
         loop {
             match self.reader.connection.execute_batch(pragmas).map_err(explain) {
-                Err(error) if error.code() == Code::Busy && turnstile::wait(tries) => tries += 1,
+                Err(error) if error.code() == Code::Busy && patience::wait(tries) => tries += 1,
                 result => return result,
             }
         }
@@ -140,6 +144,16 @@ impl Reader {
             .with_hint("it was left untouched. Upgrade midrun, or choose another store with --db")),
         }
     }
+}
+
+/// Follows each commit. SQLite's own checkpoint lets the next writer in before it is done, so under a
+/// steady crowd the log would never start over. This one keeps them out, and waits for nobody.
+fn checkpoint(log: &mut Wal, pages: i32) -> rusqlite::Result<()> {
+    if pages >= LOG_PAGES {
+        // The commit stands either way, and the next one tries again.
+        let _ = patience::without_waiting(|| log.checkpoint_v2(CheckpointMode::FULL));
+    }
+    Ok(())
 }
 
 pub fn foreign() -> Error {

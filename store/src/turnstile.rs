@@ -7,7 +7,7 @@ use std::fs::{DirBuilder, File, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::sync_channel;
-use std::thread::{self, sleep};
+use std::thread;
 use std::time::Duration;
 
 /// Fairness only: a process that was stopped inside the turnstile must not block the rest.
@@ -57,16 +57,4 @@ impl Turnstile {
 fn leave(turn: &File) {
     // If this fails, the others' patience covers it.
     let _ = turn.unlock();
-}
-
-/// SQLite's busy handler: quick at first, since most transactions are, and giving up after five seconds.
-pub fn wait(tries: i32) -> bool {
-    let pause = match tries {
-        0..50 => 20,
-        50..150 => 300,
-        150..1140 => 5000,
-        _ => return false,
-    };
-    sleep(Duration::from_micros(pause));
-    true
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use midrun::ActorType::{Controller as Bot, Human};
 use midrun::{
-    CancellationToken, Code, Context, Fact, Midrun, Node, Rule, Settle, Status, Workflow,
+    CancellationToken, Code, Context, Fact, Midrun, Node, Rule, RunId, Settle, Status, Workflow,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -209,4 +209,45 @@ fn a_built_workflow_is_checked_like_a_file() {
     let error =
         Workflow::builder("w").node("a", Node::route("1", |_: String| "a")).build().unwrap_err();
     assert_contains(error, "not a bool or an enum");
+}
+
+async fn steer(midrun: &Midrun, run: &RunId, key: String) {
+    let patch = json!([{"op": "replace", "path": "/region", "value": key}]);
+    midrun.controller("bot").change_settings(run, &key, patch).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_change_that_must_wait_for_the_lock_leaves_its_thread_free() {
+    let sandbox = Sandbox::new();
+    let midrun = Midrun::open(sandbox.db()).unwrap();
+    let run = midrun.create(&workflow(Node::action("hold")), json!({})).await.unwrap();
+    for n in 0..20 {
+        steer(&midrun, &run, n.to_string()).await;
+    }
+    let holder = sandbox.tamper();
+    holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    tokio::join!(steer(&midrun, &run, "last".into()), async {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        drop(holder);
+    });
+    assert_eq!(midrun.settings::<Settings>(&run).await.unwrap().region, "last");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn writers_that_never_pause_do_not_grow_the_write_ahead_log() {
+    let sandbox = Sandbox::new();
+    let midrun = Midrun::open(sandbox.db()).unwrap();
+    let run = midrun.create(&workflow(Node::action("hold")), json!({})).await.unwrap();
+    let writers = (0..4).map(|writer| {
+        let (own, run, log) =
+            (Midrun::open(sandbox.db()).unwrap(), run.clone(), sandbox.path("state/midrun.db-wal"));
+        async move {
+            for n in 0..400 {
+                steer(&own, &run, format!("{writer}/{n}")).await;
+                assert!(log.metadata().unwrap().len() < 8 << 20);
+            }
+        }
+    });
+    writers.collect::<tokio::task::JoinSet<()>>().join_all().await;
+    assert_eq!(sandbox.ok(&format!("settings --run {run}"))["changeNumber"], 1600);
 }
