@@ -1,7 +1,7 @@
 //! How long a connection waits for SQLite's locks.
 
 use std::cell::Cell;
-use std::thread::sleep;
+use std::thread::{sleep, yield_now};
 use std::time::Duration;
 
 thread_local! {
@@ -10,14 +10,14 @@ thread_local! {
 
 /// SQLite's busy handler: quick at first, since most transactions are, and giving up after five seconds.
 pub fn wait(tries: i32) -> bool {
-    let pause = match tries {
+    match tries {
         _ if !PATIENT.get() => return false,
-        0..50 => 20,
-        50..150 => 300,
-        150..1140 => 5000,
+        // Even the shortest sleep lasts as long as a commit.
+        0..200 => yield_now(),
+        200..300 => sleep(Duration::from_micros(300)),
+        300..1290 => sleep(Duration::from_millis(5)),
         _ => return false,
-    };
-    sleep(Duration::from_micros(pause));
+    }
     true
 }
 
