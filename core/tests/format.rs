@@ -109,7 +109,6 @@ proptest! {
     fn the_canonical_form_agrees_with_another_implementation_and_reads_back(value in values()) {
         let text = json::canonical_string(&value);
         prop_assert_eq!(&text, &serde_json_canonicalizer::to_string(&value).unwrap());
-        prop_assert_eq!(&text, &json::to_canonical(&value));
         prop_assert_eq!(json::canonical_len(&value), text.len());
         prop_assert_eq!(json::canonical_string(&json::parse(&text, Code::Usage).unwrap()), text);
     }

@@ -32,7 +32,7 @@ fn an_expression_yields_json_or_names_what_it_could_not_find() {
         evaluate("outputs.a.z_1.w").unwrap_err(),
         "`outputs.a.z_1.w` uses an undefined value"
     );
-    assert!(evaluate("1e30").unwrap_err().contains("outside the 64-bit integer range"));
+    assert!(evaluate("1e308 * 10").unwrap_err().contains("outside the 64-bit integer range"));
 }
 
 #[test]

@@ -99,3 +99,23 @@ impl Batch {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn no_more_than_a_batch_is_held_back() {
+        let (hash, patch) = (Hash::default(), json!([{"op": "remove", "path": "/a"}]));
+        let change =
+            json!({"after": hash, "before": hash, "change": 1, "patch": patch, "scope": ""});
+        let mut check = SettingsCheck::default();
+        let held = [BATCH_BYTES - 1, 1, BATCH_BYTES + 1].map(|bytes| {
+            check.push(1, from_value(change.clone()).unwrap(), bytes);
+            check.batch.changes.len()
+        });
+        assert_eq!(held, [1, 0, 0]);
+    }
+}

@@ -111,6 +111,18 @@ fn evidence_that_comes_late_or_twice_wedges_and_duplicates_nothing() {
 }
 
 #[test]
+fn a_message_that_a_dead_host_had_claimed_goes_to_whoever_adopts_the_run() {
+    let sandbox = Sandbox::with("", "work: { agent: { prompt: Do it } }");
+    sandbox.create("");
+    let mut agent = Agent::connect(&sandbox, &[]);
+    agent.take();
+    agent.host.kill();
+    sandbox.exits(3, As::Controller, "resume --adopt");
+    assert_eq!(each(&sandbox.ok("log --type message-released"), "actor"), json!(["controller"]));
+    sandbox.ok("audit");
+}
+
+#[test]
 fn a_host_that_a_model_started_cannot_vouch_for_a_person() {
     let sandbox = Sandbox::with(GATED, "ask: { checkpoint: { prompt: Go on } }");
     sandbox.create("");

@@ -25,8 +25,8 @@ use crate::{Code, Error, Result};
 pub enum Command {
     ChangeSettings {
         edit: Edit,
-        expect: Option<u64>,
         scope: Option<String>,
+        expect: Option<u64>,
     },
     QueueFollowUp {
         prompt: String,
@@ -36,18 +36,18 @@ pub enum Command {
         id: String,
     },
     Submit {
-        output: Value,
         request: RequestId,
+        output: Value,
     },
     Answer {
+        request: RequestId,
         answer: Value,
         note: Option<String>,
-        request: RequestId,
     },
     Update {
-        data: Value,
-        key: String,
         request: RequestId,
+        key: String,
+        data: Value,
     },
     Pause,
     Resume {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use json_patch::jsonptr::Pointer;
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 /// Appends the canonical form of `value` to `out`.
@@ -20,6 +21,11 @@ pub fn canonical(value: &Value) -> Vec<u8> {
 
 pub fn canonical_string(value: &Value) -> String {
     String::from_utf8(canonical(value)).expect("JSON is UTF-8")
+}
+
+/// The canonical form of one of midrun's own types.
+pub fn to_canonical(data: &impl Serialize) -> String {
+    canonical_string(&serde_json::to_value(data).expect("midrun's types have string keys"))
 }
 
 /// The size of the canonical form, without building it.
@@ -74,7 +80,9 @@ fn write(value: &Value, out: &mut impl Write) -> io::Result<()> {
     match value {
         Value::String(text) => write_string(text, out),
         Value::Number(number) => match number.as_f64() {
-            Some(float) if number.is_f64() => write_float(float, out),
+            Some(float) if number.is_f64() => {
+                out.write_all(ryu_js::Buffer::new().format_finite(float).as_bytes())
+            }
             _ => Ok(serde_json::to_writer(out, number)?),
         },
         Value::Null | Value::Bool(_) => Ok(serde_json::to_writer(out, value)?),
@@ -118,10 +126,6 @@ fn write_object<W: Write>(
     out.write_all(b"}")
 }
 
-pub(super) fn write_float(float: f64, out: &mut (impl Write + ?Sized)) -> io::Result<()> {
-    out.write_all(ryu_js::Buffer::new().format_finite(float).as_bytes())
-}
-
 fn write_string(text: &str, out: &mut impl Write) -> io::Result<()> {
     // No early exit, so that the scan vectorises.
     if text.bytes().fold(false, |any, byte| any | matches!(byte, ..0x20 | b'"' | b'\\')) {
@@ -134,7 +138,7 @@ fn write_string(text: &str, out: &mut impl Write) -> io::Result<()> {
 
 /// Orders by UTF-16 code units. That differs from byte order only in putting U+E000 to U+FFFF, whose
 /// first bytes are EE and EF, after the characters that need a surrogate pair.
-pub(super) fn utf16(a: &str, b: &str) -> Ordering {
+fn utf16(a: &str, b: &str) -> Ordering {
     let rank = |byte: u8| if matches!(byte, 0xEE | 0xEF) { byte + 0x10 } else { byte };
     a.bytes().map(rank).cmp(b.bytes().map(rank))
 }

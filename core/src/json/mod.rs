@@ -1,12 +1,10 @@
 //! JSON as midrun reads, writes and abbreviates it.
 
 mod canonical;
-mod ordered;
 mod read;
 mod sketch;
 
-pub use canonical::{Memo, canonical, canonical_len, canonical_string};
-pub use ordered::to_canonical;
+pub use canonical::{Memo, canonical, canonical_len, canonical_string, to_canonical};
 pub use read::{depth, normalise, parse};
 pub(crate) use read::{member_name, number};
 pub use sketch::sketch;

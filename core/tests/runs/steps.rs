@@ -1,5 +1,6 @@
 //! Routes, budgets, and where a continued run takes up.
 
+use midrun_core::Code;
 use midrun_core::actor::ActorType::Human;
 use midrun_core::command::Command;
 use midrun_core::duty::{Duty, Exit, JobEnd};
@@ -107,4 +108,12 @@ fn a_failure_has_room_for_the_end_of_both_outputs() {
     let reason =
         Exit { code: 1, stdout: format!("{noise}out"), stderr: format!("{noise}err") }.describe();
     assert!(reason.len() <= REASON_BYTES && reason.contains("out\n") && reason.ends_with("err"));
+}
+
+#[test]
+fn a_fault_in_the_store_is_not_the_steps_failure() {
+    let nodes = "a: {agent: {prompt: p}, next: b}, b: {compute: outputs.a}";
+    let mut trial = Trial::new(Host::Terminal, "", nodes);
+    trial.submit(Human, "x".repeat(200).into()).unwrap();
+    assert_eq!(trial.advance_without_values().code(), Code::Corrupt);
 }

@@ -14,7 +14,7 @@ use midrun_core::payload::Stash;
 use midrun_core::run::Run;
 use midrun_core::time::Timestamp;
 use midrun_core::workflow::{Definition, File, Finder, load};
-use midrun_core::{Result, json, session};
+use midrun_core::{Error, Result, json, session};
 use serde_json::{Value, json};
 
 /// Settings whose `/k` a person may replace.
@@ -131,6 +131,13 @@ impl Trial {
     pub fn end_turn(&mut self, end: TurnEnd, text: &str) -> String {
         let message = self.run().outbox.flight.as_ref().unwrap().message.number;
         self.duty(Duty::EndTurn { message, end, text })
+    }
+
+    /// Why it could not go on if the value store were lost.
+    pub fn advance_without_values(&mut self) -> Error {
+        self.values = Stash::default();
+        let advance = Duty::Advance { can_call: &|_| true };
+        self.decide(ActorType::Policy, |cx| duty::decide(self.run(), advance, cx)).unwrap_err()
     }
 
     /// Becomes the run that `restart --continue` makes.
