@@ -39,12 +39,9 @@ struct Batch {
 impl SettingsCheck {
     /// Call this before `run` evolves past a change to `scope`.
     pub fn expect(&mut self, run: &Run, scope: &ScopeId) {
-        let known = self.batch.changes.last().is_some_and(|(_, last)| last.scope == *scope);
-        if let Some((_, open)) = run.scopes().find(|(_, open)| !known && open.id == *scope) {
-            self.batch
-                .values
-                .entry(scope.clone())
-                .or_insert_with(|| (open.value.clone(), Memo::default()));
+        if let Some((_, open)) = run.scopes().find(|(_, open)| open.id == *scope) {
+            let before = || (open.value.clone(), Memo::default());
+            self.batch.values.entry(scope.clone()).or_insert_with(before);
         }
     }
 

@@ -7,7 +7,6 @@ use crate::actor::ActorType;
 use crate::fact::{Binding, Choice, Finish, Outcome, Place, Step, StopCause, Subject, Task};
 use crate::payload::Values;
 use crate::time::Millis;
-use crate::workflow::NodeKind;
 use crate::{Error, Result};
 
 impl Run {
@@ -214,8 +213,8 @@ impl Run {
             }
             return;
         }
-        let passed_up = step.kind == NodeKind::Include
-            && earlier.is_some_and(|failed| failed.attempt > step.attempt);
+        // Only an include ends after a later attempt has.
+        let passed_up = earlier.is_some_and(|failed| failed.attempt > step.attempt);
         let outranked = earlier.is_some_and(|failed| failed.kind.is_effectful());
         if step.kind.is_effectful() || !(passed_up || outranked) {
             let (choices, open) = (self.choices.clone(), self.frames.len());

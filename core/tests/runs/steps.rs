@@ -117,3 +117,11 @@ fn a_fault_in_the_store_is_not_the_steps_failure() {
     trial.submit(Human, "x".repeat(200).into()).unwrap();
     assert_eq!(trial.advance_without_values().code(), Code::Corrupt);
 }
+
+#[test]
+fn a_step_that_starts_over_is_counted_once() {
+    let mut trial = Trial::new(Host::Terminal, "", "a: {shell: {run: [ls], repeatable: true}}");
+    trial.duty(Duty::Park);
+    assert_eq!(trial.advance(), "step-started");
+    assert_eq!((trial.run().attempts, trial.run().steps), (2, 1));
+}
