@@ -71,7 +71,7 @@ impl Tally {
         }
     }
 
-    fn change<T: Display + PartialEq>(&mut self, group: &str, before: T, after: T) {
+    fn change<T: Copy + Display + PartialEq>(&mut self, group: &str, before: T, after: T) {
         if before != after {
             self.count(group, format_args!("{before}>{after}"));
         }
