@@ -49,7 +49,14 @@ impl Witness {
                 .map(|origin| &self.runs[&origin.run]);
             let (locked, root) =
                 (parent.is_some_and(|it| it.locked), Some(ScopeId::new(id, "", 1)));
-            self.runs.insert(id.clone(), Seen { locked, root, ..Seen::default() });
+            // A continued run stands on the routes that its parent took.
+            let choices = creation.progress.iter().flat_map(|progress| &progress.choices);
+            let routes =
+                choices.map(|it| (it.step.node.to_string(), it.case == Some("true".into())));
+            self.runs.insert(
+                id.clone(),
+                Seen { locked, root, routes: routes.collect(), ..Seen::default() },
+            );
             self.unfinished.insert(id.clone());
         }
         let Some(run) = self.runs.get_mut(id) else { return };

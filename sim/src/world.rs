@@ -429,11 +429,11 @@ impl World {
             self.end_job(JobEnd::Returned(1.into()));
             self.end_turn(TurnEnd::Settled);
             let mut busy = self.tick();
-            while self.carry_out() || !self.live.reports.is_empty() {
-                busy |= self.deliver_report() | !self.live.effects.is_empty();
-                if self.live.effects.is_empty() && self.live.reports.is_empty() {
-                    break;
-                }
+            while self.carry_out() {
+                busy = true;
+            }
+            while !self.live.reports.is_empty() {
+                busy |= self.deliver_report();
             }
             busy |= self.tick();
             self.read_log();
