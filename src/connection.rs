@@ -18,7 +18,7 @@ const BRIEF: Duration = Duration::from_millis(1);
 
 pub struct Connection {
     client: Mutex<Client>,
-    /// Whether the latest command took less than [`BRIEF`].
+    /// Whether the latest commit took less than [`BRIEF`].
     brisk: AtomicBool,
 }
 
@@ -64,10 +64,14 @@ impl Connection {
         .await
     }
 
-    fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
+    fn timed(&self, command: impl FnOnce() -> Result<Committed>) -> Result<Committed> {
         let began = Instant::now();
-        let result = work();
-        self.brisk.store(began.elapsed() < BRIEF, Relaxed);
+        let result = command();
+        let brief = began.elapsed() < BRIEF;
+        // A command that writes nothing is quick on any disk.
+        if !brief || matches!(result, Ok(Committed { event: Some(_), repeated: false })) {
+            self.brisk.store(brief, Relaxed);
+        }
         result
     }
 }

@@ -36,6 +36,14 @@ fn an_expression_yields_json_or_names_what_it_could_not_find() {
 }
 
 #[test]
+fn a_template_meets_keys_in_the_same_order_however_they_were_added() {
+    let mut names = Names::default();
+    names.insert("it", json!({"z": {"y": 1, "b": 1}, "a": 1}));
+    let keys = from_value::<Expr>("[it | list, it.z | list]".into()).unwrap().evaluate(&names);
+    assert_eq!(keys, Ok(json!([["a", "z"], ["b", "y"]])));
+}
+
+#[test]
 fn a_value_that_a_template_nests_without_end_is_refused() {
     for wrapped in ["[it.value]", "{'k': it.value}"] {
         let nest = |levels: usize| {

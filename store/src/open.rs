@@ -147,7 +147,7 @@ impl Reader {
 }
 
 /// Follows each commit. SQLite's own checkpoint lets the next writer in before it is done, so under a
-/// steady crowd the log would never start over. This one keeps them out, and waits for nobody.
+/// steady crowd the log would never start over. This one takes the write lock if it is free.
 fn checkpoint(log: &mut Wal, pages: i32) -> rusqlite::Result<()> {
     if pages >= LOG_PAGES {
         // The commit stands either way, and the next one tries again.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object, Serde};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// The dotted names that a template or expression looks up, such as `outputs.test.stdout`.
 #[derive(Debug)]
@@ -82,7 +82,8 @@ impl Object for Members {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        let names = self.0.as_object().into_iter().flat_map(|members| members.keys());
-        Enumerator::Values(names.map(|name| name.as_str().into()).collect())
+        // Any crate in the build can give the map insertion order, which the log does not keep.
+        let names: BTreeSet<_> = self.0.as_object().into_iter().flat_map(Map::keys).collect();
+        Enumerator::Values(names.into_iter().map(|name| name.as_str().into()).collect())
     }
 }
