@@ -47,7 +47,9 @@ fn mangled(samples: Vec<String>) -> impl Strategy<Value = String> {
 /// Allocations stand in for time, since they can be counted exactly.
 #[track_caller]
 fn bounded<T>(text: &str, parse: impl FnOnce() -> T) -> T {
-    let (mut parsed, size) = (None, text.len() as u64);
+    // A schema's regular expression is bounded by its compiler, not by its length.
+    let (mut parsed, size) =
+        (None, (text.len() + 50_000 * text.matches("pattern:").count()) as u64);
     let used = allocation_counter::measure(|| parsed = Some(parse()));
     assert!(used.bytes_max < (4 << 20) + 400 * size, "{size} bytes took {used:?}");
     assert!(used.count_total < 100_000 + 20 * size, "{size} bytes took {used:?}");
