@@ -23,6 +23,19 @@ pub trait Vault: Values {
     fn check(&self, hash: Hash) -> Result<()>;
 }
 
+/// The values that have been checked lately.
+#[derive(Default)]
+struct Remembered(HashSet<Hash>);
+
+impl Remembered {
+    fn is_new(&mut self, hash: Hash) -> bool {
+        if self.0.len() == REMEMBERED_VALUES {
+            self.0.clear();
+        }
+        self.0.insert(hash)
+    }
+}
+
 pub struct Replay {
     pub id: RunId,
     pub state: Option<Projection>,
@@ -31,7 +44,7 @@ pub struct Replay {
     pub first: Option<Hash>,
     length: u64,
     anchored: Option<Head>,
-    checked: HashSet<Hash>,
+    checked: Remembered,
     settings: SettingsCheck,
     auditor: Option<Auditor>,
 }
@@ -45,7 +58,7 @@ impl Replay {
             first: None,
             length: 0,
             anchored: inquiry.anchor.and_then(|anchor| anchor.streams.get(id).copied()),
-            checked: HashSet::new(),
+            checked: Remembered::default(),
             settings: SettingsCheck::default(),
             auditor: inquiry.audit.then(Auditor::default),
         }
@@ -87,15 +100,8 @@ impl Replay {
         {
             return Err(Error::mismatch("its hash in the anchor", anchored.hash, hash));
         }
-        if self.checked.len() > REMEMBERED_VALUES {
-            self.checked.clear();
-        }
-        event
-            .fact
-            .values()
-            .into_iter()
-            .filter(|it| self.checked.insert(*it))
-            .try_for_each(|it| vault.check(it))?;
+        let mut unchecked = event.fact.values().into_iter().filter(|it| self.checked.is_new(*it));
+        unchecked.try_for_each(|hash| vault.check(hash))?;
         let run = self.state.as_ref().map(|state| &state.run);
         if let (Some(run), Fact::SettingsChanged(change)) = (run, &event.fact) {
             self.settings.expect(run, &change.scope);
@@ -138,5 +144,17 @@ impl Replay {
                 1,
             )),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_checked_again_only_after_many_others() {
+        let (mut checked, hash) = (Remembered::default(), |n: usize| Hash::of(&n.to_le_bytes()));
+        assert!(checked.is_new(hash(0)) && !checked.is_new(hash(0)));
+        assert!((1..REMEMBERED_VALUES).chain([0]).all(|n| checked.is_new(hash(n))));
     }
 }

@@ -10,7 +10,7 @@ use midrun_core::{Code, Error, Result};
 use midrun_projections::{Projection, SettingsView};
 use midrun_store::{Loaded, Reader, Stream};
 
-/// A run's state at any of its events. It keeps a few hundred states along the way, so that moving
+/// A run's state at any of its events. It keeps some states along the way, so that moving
 /// about costs little after the first visit.
 #[derive(Default)]
 pub struct Timeline(BTreeMap<u64, (Head, Projection)>);
@@ -26,7 +26,7 @@ impl Timeline {
             )
             .with_hint("`midrun log` shows their numbers"));
         }
-        let spacing = (length / 64).next_power_of_two().max(512);
+        let spacing = spacing(length);
         let (head, mut state) =
             self.0.range(..=number).next_back().map(|(_, mark)| mark.clone()).unzip();
         let mut head = head.unwrap_or_default();
@@ -41,6 +41,11 @@ impl Timeline {
         let state = state.ok_or_else(|| Error::corrupt(format!("{} has no events", stream.id)))?;
         Ok(Loaded::new(Stream { head, ..stream.clone() }, state))
     }
+}
+
+/// How many events lie between kept states. It is a power of two, so they stay useful as a run grows.
+fn spacing(length: u64) -> u64 {
+    (length / 64).next_power_of_two().max(512)
 }
 
 /// The scope, open or closed, that `name` means. A mount path means its latest entry.
@@ -96,4 +101,15 @@ pub(crate) fn walk(
         })?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_longer_run_keeps_no_more_states() {
+        assert_eq!(
+            [1 << 15, 1 << 20, 1 << 30].map(|length| length / super::spacing(length)),
+            [64; 3]
+        );
+    }
 }

@@ -2,6 +2,7 @@
 //! stack, with memory and work in proportion to its input.
 
 use midrun_core::fact::Host;
+use midrun_core::schema::Schema;
 use midrun_core::settings::{Patch, assignments};
 use midrun_core::workflow::{File, Finder, load};
 use midrun_replay::{Inquiry, export, verify_export};
@@ -121,4 +122,12 @@ proptest! {
         let report = bounded(&text, || verify_export(file.path(), &Inquiry { audit: true, ..Inquiry::default() }));
         prop_assert!(report.ok().is_none_or(|report| !report.damaged.is_empty() || report.events == 9));
     }
+}
+
+#[test]
+fn a_value_that_fits_its_schema_is_checked_without_allocating() {
+    let schema = Schema::new(json!({"items": {"anyOf": [{"type": "string"}, {"minimum": 0}]}}));
+    let value = json!([1, 2, "three"]);
+    schema.validate(&value).unwrap();
+    assert_eq!(allocation_counter::measure(|| schema.validate(&value).unwrap()).count_total, 0);
 }

@@ -140,6 +140,14 @@ mod tests {
     }
 
     #[test]
+    fn what_json_cannot_hold_is_refused() {
+        let bytes = de::value::BytesDeserializer::<de::value::Error>::new(b"");
+        assert!(
+            Strict::deserialize(bytes).is_err_and(|it| it.to_string().ends_with("a JSON value"))
+        );
+    }
+
+    #[test]
     fn what_would_not_survive_is_refused() {
         for (text, cause) in [
             ("18446744073709551616", "write it as a string"),
