@@ -84,3 +84,20 @@ pub async fn blocking<T: Send + 'static>(
         Err(error) => Err(Error::io("reach the store", error)),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use midrun_store::Store;
+
+    use super::*;
+
+    #[test]
+    fn a_command_that_writes_nothing_does_not_vouch_for_the_disk() {
+        let connection = Connection::new(Client::new(Store::in_memory("brisk").unwrap()));
+        let idle = Ok(Committed { event: None, repeated: false });
+        for result in [idle, Err(Error::new(Code::StaleChangeNumber, "refused"))] {
+            assert_eq!(connection.timed(|| result.clone()), result);
+            assert!(!connection.brisk.load(Relaxed));
+        }
+    }
+}

@@ -232,10 +232,9 @@ fn an_anchor_exposes_a_consistent_rewrite_and_a_rollback() {
     }
     fs::write(sandbox.db(), early).unwrap();
     sandbox.ok("audit");
-    assert_contains(
-        sandbox.refused(Controller, "verify --anchor anchor", "corrupt"),
-        "event 2: the anchor: expected event 2",
-    );
+    let rolled_back = sandbox.refused(Controller, "verify --anchor anchor", "corrupt");
+    assert_contains(&rolled_back, "event 2: the anchor: expected event 2");
+    assert_contains(&rolled_back, "only 1 events");
     fs::remove_file(sandbox.db()).unwrap();
     sandbox.create("");
     assert_contains(sandbox.exits(4, Controller, "verify --anchor anchor"), "no such stream");

@@ -9,7 +9,7 @@ use crate::text::{clip, fair_share};
 /// does not hide the small setting after it.
 pub fn sketch(value: &Value, budget: usize) -> String {
     let text = match value {
-        Value::Object(members) => {
+        Value::Object(members) if canonical_len(value) > budget => {
             let shown = || members.iter().take(budget / 4);
             let names: usize = shown().map(|(name, _)| name.len() + 4).sum();
             let sizes = shown().map(|(_, value)| canonical_len(value));
@@ -29,6 +29,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_value_that_just_fits_is_shown_in_canonical_form() {
+        let value = json!({"\u{fb33}": 1, "😀": 2});
+        assert_eq!(sketch(&value, canonical_len(&value)), canonical_string(&value));
+    }
 
     #[test]
     fn a_large_member_does_not_hide_a_small_one() {

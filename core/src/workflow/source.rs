@@ -194,3 +194,15 @@ impl<'de> Visitor<'de> for TreeVisitor {
             .map(Tree::Map)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Counting characters for each node would take quadratic time.
+    #[test]
+    fn a_node_is_placed_without_reading_the_text() {
+        let items: Vec<Spanned<Tree>> = serde_saphyr::from_str("[é, two]").unwrap();
+        assert_eq!(span("", items[1].referenced), 5..8);
+    }
+}
