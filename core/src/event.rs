@@ -173,7 +173,7 @@ impl Fact {
                     payloads.extend(shown.iter().map(|(_, summary)| summary));
                 }
                 Task::Checkpoint { prompt, .. } => payloads.extend(&prompt.0),
-                Task::Include { input, settings } => {
+                Task::Include { input, settings, .. } => {
                     hashes.extend(*settings);
                     payloads.push(input);
                 }

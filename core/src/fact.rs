@@ -249,6 +249,9 @@ pub struct Origin {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Progress {
+    /// The folder of the latest agent step, relative to the run's. Empty means the run's own.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cwd: String,
     pub attempts: u64,
     pub choices: Vec<Choice>,
     /// The run whose ID goes into effect keys.
@@ -264,6 +267,9 @@ pub struct Progress {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OpenInclude {
+    /// The folder of the steps inside it, relative to the run's. Empty means the run's own.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cwd: String,
     pub input: Payload,
     pub invocation: u64,
     pub nodes: BTreeMap<SmolStr, Memory>,
@@ -371,6 +377,9 @@ pub struct Step {
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Task {
     Agent {
+        /// The folder to work in, relative to the run's. Empty means the run's own.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        cwd: String,
         prompt: Text,
         /// The innermost open scope and a summary of its value, as the step message shows them.
         shown: Option<(Binding, Payload)>,
@@ -386,6 +395,9 @@ pub enum Task {
         prompt: Text,
     },
     Include {
+        /// The folder of the steps inside it, relative to the run's. Empty means the run's own.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        cwd: String,
         input: Payload,
         settings: Option<Hash>,
     },

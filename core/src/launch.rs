@@ -218,6 +218,7 @@ fn progress(run: &Run, stash: &mut Stash) -> Result<Progress> {
     let include = |frame: &&Frame| {
         Some(OpenInclude {
             step: frame.entry.clone()?,
+            cwd: frame.cwd.clone(),
             input: frame.input.clone(),
             invocation: frame.invocation,
             nodes: frame.nodes.clone(),
@@ -226,6 +227,7 @@ fn progress(run: &Run, stash: &mut Stash) -> Result<Progress> {
     };
     Ok(Progress {
         attempts: run.attempts,
+        cwd: run.agent_cwd.clone(),
         choices: choices.clone(),
         effects: run.effects.clone(),
         includes: frames.iter().filter_map(include).collect(),

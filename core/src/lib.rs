@@ -22,6 +22,7 @@ pub mod launch;
 pub mod limits;
 pub mod message;
 pub mod payload;
+pub mod reply;
 pub mod run;
 pub mod schema;
 pub mod session;

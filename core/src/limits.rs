@@ -72,6 +72,9 @@ pub const INCLUDE_DEPTH: Limit =
 /// minijinja recurses once per operator, which its fuel does not bound.
 pub const EXPRESSION: Limit =
     Limit::new("the expression is too long", 256, "tokens", "split it over `compute` nodes");
+pub const FOLDER: Limit = Limit::new("the `cwd` is too long", 4 * KIB, "bytes", SHORTEN);
+pub const REPLY_VALUES: Limit =
+    Limit::new("the reply holds too much JSON", 1000, "values", "give only the output");
 pub const HOST_FRAME: Limit = Limit::new("the frame is too large", 8 * MIB, "bytes", BY_PATH);
 
 /// A whole message to a model.

@@ -1,6 +1,7 @@
 //! The text of each message, composed when it is sent.
 
 use std::fmt::{self, Write};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -141,13 +142,23 @@ impl Writer<'_> {
             format_args!(r#""submit","requestId":"{request}","output":OUTPUT"#),
             format_args!("submit {request} 'OUTPUT'"),
         );
+        let is_command = matches!(run.conversation.host, Host::Command(_));
+        // A command is started in its folder. A person or a live agent has to be told.
+        if !is_command && !run.agent_cwd.is_empty() {
+            let folder = Path::new(&run.folder).join(&run.agent_cwd);
+            line!(out, "Do this step's work in the folder {}, and nowhere else.", folder.display());
+        }
         match schema.map(|schema| json::sketch(&schema.source, 4 * limits::SUMMARY_BYTES)) {
             Some(schema) => {
-                let then = if person { "" } else { ", then end your turn" };
-                line!(
-                    out,
-                    "When it is done, submit{then}:\n{submit}\nOUTPUT is JSON that fits this schema: {schema}"
-                );
+                let how = match run.conversation.host {
+                    Host::Terminal => "submit",
+                    Host::Connected => "submit, then end your turn",
+                    Host::Command(_) => {
+                        "give OUTPUT as your final reply. Or submit it, then end your turn"
+                    }
+                };
+                line!(out, "When it is done, {how}:\n{submit}");
+                line!(out, "OUTPUT is JSON that fits this schema: {schema}");
             }
             None if person => line!(out, "When it is done, submit any JSON:\n{submit}"),
             None => line!(

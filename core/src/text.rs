@@ -29,6 +29,11 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     format!("{}…", &text[..text.floor_char_boundary(max.saturating_sub('…'.len_utf8()))]).into()
 }
 
+/// At most `max` bytes of `text`, with `…` where its middle was cut.
+pub fn clip_middle(text: &str, max: usize) -> Cow<'_, str> {
+    if text.len() <= max { text.into() } else { cut_middle(text, max, " … ").into() }
+}
+
 /// The head and tail of `text` around `marker`, in at most `max` bytes if the marker fits.
 pub fn cut_middle(text: &str, max: usize, marker: &str) -> String {
     let each = max.saturating_sub(marker.len()).min(text.len()) / 2;

@@ -24,7 +24,7 @@ pub struct Projection {
 
 impl Projection {
     /// Raise this when the serialised form changes. Snapshots of another layout are then ignored.
-    pub const LAYOUT: u32 = 1;
+    pub const LAYOUT: u32 = 2;
 
     /// Folds one more record into `state`, which is empty before the first.
     pub fn fold<'a>(

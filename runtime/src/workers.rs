@@ -145,7 +145,7 @@ impl Workers {
                 run,
                 variables.into_iter().filter_map(|(name, value)| Some((name.into(), value?))),
             ),
-            cwd: run.folder.clone().into(),
+            cwd: agent_folder(run),
             stdin: message.text,
             // A reply that is cut is still over the limit, and so is refused, not taken for whole.
             stdout_bytes: 2 * limits::OUTPUT.max,
@@ -153,20 +153,19 @@ impl Workers {
         self.turn = self.leaving.child_token();
         let (stop, nursery, show) = (self.turn.clone(), self.nursery.clone(), self.shower());
         self.tasks.spawn(async move {
-            report(
-                match nursery.run(program, &stop, || report(Report::Sent(id.clone())), show).await {
-                    Err(error) => unsent(id, error.message().into()),
-                    Ok(_) if stop.is_cancelled() => {
-                        Report::TurnEnded { id, end: TurnEnd::Aborted, text: String::new() }
-                    }
-                    Ok(exit) if exit.code == 0 => {
-                        Report::TurnEnded { id, end: TurnEnd::Settled, text: exit.stdout }
-                    }
-                    Ok(exit) => {
-                        Report::TurnEnded { id, end: TurnEnd::Error, text: exit.describe() }
-                    }
-                },
-            );
+            let exit = match nursery
+                .run(program, &stop, || report(Report::Sent(id.clone())), show)
+                .await
+            {
+                Ok(exit) => exit,
+                Err(error) => return report(unsent(id, error.message().into())),
+            };
+            let (end, text) = match exit.code {
+                _ if stop.is_cancelled() => (TurnEnd::Aborted, String::new()),
+                0 => (TurnEnd::Settled, exit.stdout),
+                _ => (TurnEnd::Error, exit.describe()),
+            };
+            report(Report::TurnEnded { id, end, text, stderr: exit.stderr });
         });
     }
 
@@ -204,4 +203,11 @@ impl Workers {
         // Output that cannot be shown is still captured.
         move |channel, bytes| drop(observer(Sight::Output(channel, bytes)))
     }
+}
+
+/// Where an agent command starts. Messages after the run go where its last step went, unless the
+/// workflow has since removed that folder.
+fn agent_folder(run: &Run) -> PathBuf {
+    let folder = Path::new(&run.folder).join(&run.agent_cwd);
+    if run.ended.is_some() && !folder.is_dir() { run.folder.clone().into() } else { folder }
 }

@@ -224,6 +224,7 @@ impl World {
                     id,
                     end,
                     text: String::new(),
+                    stderr: String::new(),
                 }));
             }
         }
@@ -249,7 +250,12 @@ impl World {
         if let Some((message, ended @ None)) = self.transcript.last_mut() {
             *ended = Some(end);
             let text = if self.rng.bool() { "1" } else { "Not yet." }.into();
-            self.live.reports.push_back(Report::TurnEnded { id: message.id.clone(), end, text });
+            self.live.reports.push_back(Report::TurnEnded {
+                id: message.id.clone(),
+                end,
+                text,
+                stderr: String::new(),
+            });
         }
     }
 
@@ -312,6 +318,7 @@ impl World {
                 let Some((message, ended)) = self.rng.choice(&self.transcript) else { return };
                 let (id, text) = (message.id.clone(), String::new());
                 let turn = ended.filter(|_| message.starts_turn).map(|end| Report::TurnEnded {
+                    stderr: String::new(),
                     id: id.clone(),
                     end,
                     text,

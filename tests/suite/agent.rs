@@ -66,9 +66,55 @@ fn a_step_message_says_exactly_what_can_be_done() {
 }
 
 #[test]
-fn json_in_a_code_block_counts_as_the_whole_reply() {
-    let sandbox = with_agent(WORK, r#"step*) printf '```json\n{"done": 1}\n```\n';;"#);
+fn json_beside_prose_finishes_the_step_with_no_reminder() {
+    let sandbox = with_agent(WORK, r#"step*) printf 'Here:\n```json\n{"done": 1}\n```\nBye.';;"#);
     assert_eq!(sandbox.ok("resume")["output"], json!({"done": 1}));
+    assert_eq!(kinds(&sandbox), "step closing");
+}
+
+#[test]
+fn a_blank_reply_does_not_finish_a_step() {
+    let nodes = "work: { agent: { prompt: Work. }, next: ship }\nship: { shell: { run: [touch, shipped] } }";
+    let sandbox = with_agent(nodes, "*) echo;;");
+    sandbox.exits(1, Controller, "resume");
+    assert_eq!(kinds(&sandbox), "step reminder reminder closing");
+    assert_contains(sandbox.read("messages"), "Your reply was not accepted: it was blank.");
+    assert!(!sandbox.has("shipped"));
+}
+
+#[test]
+fn a_failure_quotes_what_the_agent_last_said_on_either_output() {
+    for redirection in ["", ">&2"] {
+        let sandbox = with_agent(WORK, &format!("*) echo 'Usage limit reached.' {redirection};;"));
+        let reason = &sandbox.exits(1, Controller, "resume")["reason"];
+        assert_contains(reason, "It said: Usage limit reached.");
+    }
+}
+
+#[test]
+fn steps_and_the_turns_after_them_start_in_their_folder_while_it_exists() {
+    let sandbox = Sandbox::with("", "part: { include: { workflow: ./part.yaml, cwd: tree } }");
+    let nodes = "make: { shell: { run: [mkdir, web] }, next: work }\nwork: { agent: { prompt: Work., cwd: web } }";
+    sandbox.workflow("part", "", nodes);
+    sandbox.write("tree/file", "");
+    let agent = r#"echo "$MIDRUN_MESSAGE_KIND $PWD" | tee -a "$HOME"; test $MIDRUN_MESSAGE_KIND != closing || rmdir "$PWD""#;
+    sandbox.create(&format!("--agent '{agent}'"));
+    sandbox.ok("queue-follow-up Later.");
+    sandbox.ok("resume");
+    let (root, web) = (sandbox.path(""), sandbox.path("tree/web"));
+    let root = root.components().as_path().display();
+    assert_eq!(
+        sandbox.read("home"),
+        format!("step {0}\nclosing {0}\nfollow-up {root}\n", web.display())
+    );
+    sandbox.ok("audit");
+}
+
+#[test]
+fn an_agent_whose_folder_is_missing_is_not_started_elsewhere() {
+    let sandbox = with_agent("work: { agent: { prompt: Work., cwd: absent } }", "");
+    assert_contains(&sandbox.exits(3, Controller, "resume")["reason"], "absent");
+    assert_eq!(kinds(&sandbox), "");
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn a_model_that_hides_its_environment_behind_a_terminal_is_still_a_session() {
     };
     // The second attempt is an orphan, whose parent is no longer the agent.
     let agent = format!(
-        "[ $MIDRUN_MESSAGE_KIND = step ] || exit 0\n{}\n( (sleep 0.1; {}) & )\nuntil [ -e orphan ]; do sleep 0.01; done",
+        "[ $MIDRUN_MESSAGE_KIND = step ] || exit 0\n{}\n( (sleep 0.1; {}) & )\nuntil [ -e orphan ]; do sleep 0.01; done; echo Done.",
         attempt("child"),
         attempt("orphan")
     );

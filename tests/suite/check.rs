@@ -89,7 +89,7 @@ fn a_file_of_the_wrong_shape_names_the_cause() {
         ("name: w\nstart:\u{a0}a\nnodes: {}", "line 2 has a non-breaking space"),
         (
             "name: w\nstart: a\nnodes: { a: { agent: do it, on_fail: a } }",
-            "its keys are output, prompt",
+            "its keys are cwd, output, prompt",
         ),
         (
             "name: w\nstart: a\nnodes: { a: { compute: 1, on_fail: a } }",

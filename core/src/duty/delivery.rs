@@ -7,9 +7,24 @@ use crate::fact::{
     Fact, Finish, Hold, HoldCause, Host, Outcome, StepResult, Subject, Task, TurnEnd,
 };
 use crate::run::{Attempt, Run, Stage};
-use crate::text::clip;
-use crate::workflow::{Agent, Body};
-use crate::{Code, Error, Result, json, limits};
+use crate::text::{clip, clip_middle};
+use crate::workflow::Body;
+use crate::{Code, Error, Result, limits, reply};
+
+/// What an agent said as its turn ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Said<'a> {
+    /// The final reply of a settled turn, and otherwise what went wrong.
+    pub text: &'a str,
+    /// What an agent command printed beside its reply.
+    pub stderr: &'a str,
+}
+
+impl<'a> From<&'a str> for Said<'a> {
+    fn from(text: &'a str) -> Self {
+        Self { text, stderr: "" }
+    }
+}
 
 pub fn claim(run: &Run, message: u64) -> Decision {
     let claimable = run.outbox.flight.is_none() && run.outbox.waiting(message).is_some();
@@ -29,7 +44,7 @@ pub fn sent(run: &Run, number: u64) -> Decision {
 pub fn unsent(run: &Run, message: u64, problem: Option<&str>, cx: Context<'_>) -> Result<Decision> {
     if run.outbox.flying(message, Stage::InTurn).is_some() {
         // It was sent, on a branch that the conversation has left.
-        return end_turn(run, message, TurnEnd::Lost, "", cx);
+        return end_turn(run, message, TurnEnd::Lost, Said::default(), cx);
     }
     let Some(flight) = run.outbox.flying(message, Stage::Claimed) else {
         return Ok(Decision::default());
@@ -50,7 +65,7 @@ pub fn end_turn(
     run: &Run,
     message: u64,
     end: TurnEnd,
-    text: &str,
+    said: Said<'_>,
     cx: Context<'_>,
 ) -> Result<Decision> {
     let Some(flight) = run.outbox.flying(message, Stage::InTurn) else {
@@ -70,49 +85,53 @@ pub fn end_turn(
         _ => None,
     };
     let mut decision = match attempt {
-        Some(attempt) if end == TurnEnd::Settled => settled(run, attempt, text, cx)?,
+        Some(attempt) if end == TurnEnd::Settled => settled(run, attempt, said, cx)?,
         _ => Decision::default(),
     };
     decision.facts.insert(0, Fact::TurnEnded { end, message });
-    cause.into_iter().for_each(|cause| interrupt(&mut decision, subject, cause, text));
+    cause.into_iter().for_each(|cause| interrupt(&mut decision, subject, cause, said.text));
     Ok(decision)
 }
 
 /// A turn has ended with its step still open: take the reply, remind, or give up.
-fn settled(run: &Run, attempt: &Attempt, reply: &str, cx: Context<'_>) -> Result<Decision> {
+fn settled(run: &Run, attempt: &Attempt, said: Said<'_>, cx: Context<'_>) -> Result<Decision> {
     let step = &attempt.step;
-    let output = match cx.definition.node(&step.node)?.body() {
-        Body::Agent(Agent { output: None, .. }) => Some(Ok(reply.trim().into())),
-        // An agent command may print the JSON as its whole reply.
-        _ if matches!(run.conversation.host, Host::Command(_)) => {
-            let reply = unfenced(reply.trim());
-            let meant = reply.starts_with(['{', '[']);
-            Some(json::parse(reply, Code::InvalidOutput)).filter(|parsed| parsed.is_ok() || meant)
-        }
+    let schema = match cx.definition.node(&step.node)?.body() {
+        Body::Agent(agent) => agent.output.as_ref(),
         _ => None,
     };
-    let problem = match output.map(|output| accept_output(step, output?, cx)) {
-        Some(Ok(accepted)) => return Ok(accepted),
-        Some(Err(error)) => failure(error)?.error,
-        None => None,
+    // A live agent has the tool, and what it says in its chat is for the person there.
+    let output = if schema.is_some() && run.conversation.host == Host::Connected {
+        Err("nothing was submitted with the tool".into())
+    } else {
+        reply::output(said.text, schema)
+    };
+    let problem = match output.map(|output| accept_output(step, output, cx)) {
+        Ok(Ok(accepted)) => return Ok(accepted),
+        Ok(Err(error)) => failure(error)?.error.unwrap_or_default(),
+        Err(problem) => clip(&problem, limits::REASON_BYTES / 2).into_owned(),
     };
     let mut decision = Decision::default();
     if attempt.reminders < limits::REMINDERS {
-        decision.queue(run, Subject::Reminder { attempt: step.attempt, problem });
-    } else {
-        let reason =
-            format!("the agent submitted nothing valid after {} reminders", attempt.reminders);
-        let reason = [Some(reason), problem].into_iter().flatten().collect::<Vec<_>>().join(": ");
-        decision.record(Finish::new(step.clone(), StepResult::error(Outcome::Failed, &reason)));
+        decision.queue(run, Subject::Reminder { attempt: step.attempt, problem: Some(problem) });
+        return Ok(decision);
     }
+    let reason = format!(
+        "the agent gave nothing valid after {} reminders. Its last reply was not accepted: {problem}.{}",
+        attempt.reminders,
+        last_words(said)
+    );
+    decision.record(Finish::new(step.clone(), StepResult::error(Outcome::Failed, &reason)));
     Ok(decision)
 }
 
-/// What is inside a reply that is one Markdown code block, as models often print JSON.
-fn unfenced(reply: &str) -> &str {
-    let inside =
-        reply.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
-    inside.map_or(reply, |(_language, code)| code.trim())
+/// A sentence that quotes the reply or, if that is blank, what the agent printed beside it.
+fn last_words(said: Said<'_>) -> String {
+    let printed = [said.text, said.stderr].map(reply::plain_text);
+    match printed.iter().find(|text| !text.is_empty()) {
+        Some(text) => format!(" It said: {}", clip_middle(text, limits::REASON_BYTES / 3)),
+        None => String::new(),
+    }
 }
 
 fn interrupt(decision: &mut Decision, subject: &Subject, cause: HoldCause, detail: &str) {
@@ -141,7 +160,7 @@ pub fn expire(run: &Run, attempt: Option<u64>, cx: Context<'_>) -> Result<Decisi
             Ok(Finish::new(step.clone(), StepResult::error(Outcome::TimedOut, &reason)).into())
         }
         (None, Some(flight)) => {
-            end_turn(run, flight.message.number, TurnEnd::TimedOut, "its time ran out", cx)
+            end_turn(run, flight.message.number, TurnEnd::TimedOut, "its time ran out".into(), cx)
         }
         _ => Err(Error::new(Code::Usage, "a job's timeout is recorded when the job has stopped")),
     }

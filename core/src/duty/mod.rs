@@ -11,6 +11,7 @@ mod job;
 mod route;
 mod start;
 
+pub use delivery::Said;
 pub(crate) use interrupt::{lose_flight, stop};
 pub use job::{Exit, JobEnd};
 
@@ -60,11 +61,10 @@ pub enum Duty<'a> {
         message: u64,
         problem: Option<&'a str>,
     },
-    /// `text` is the final reply of a settled turn, and otherwise what went wrong.
     EndTurn {
         message: u64,
         end: TurnEnd,
-        text: &'a str,
+        said: Said<'a>,
     },
     /// Hold the messages of a run that has ended.
     Hold(&'a Hold),
@@ -81,7 +81,7 @@ pub fn decide(run: &Run, duty: Duty<'_>, cx: Context<'_>) -> Result<Decision> {
         Duty::Claim { message } => delivery::claim(run, message),
         Duty::Sent { message } => delivery::sent(run, message),
         Duty::Unsent { message, problem } => delivery::unsent(run, message, problem, cx)?,
-        Duty::EndTurn { message, end, text } => delivery::end_turn(run, message, end, text, cx)?,
+        Duty::EndTurn { message, end, said } => delivery::end_turn(run, message, end, said, cx)?,
         Duty::Hold(hold) => delivery::hold(run, hold),
     })
 }

@@ -1,5 +1,7 @@
 //! Starts an attempt at a node, bound to the settings of this moment.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::evaluate::{View, failure, unusable};
@@ -73,6 +75,7 @@ fn open(view: &View<'_>, node: &Node, cx: Context<'_>) -> Result<Decision> {
                 )
             });
             started(Task::Agent {
+                cwd: folder(view, agent.cwd.as_ref())?,
                 prompt,
                 shown,
                 timeout: timeout.unwrap_or(Some(limits::AGENT_TIMEOUT)),
@@ -112,13 +115,14 @@ fn enter(view: &View<'_>, include: &Include, stash: &mut Stash, cx: Context<'_>)
         compute(&include.settings)?.into_iter().for_each(|over| json::overlay(&mut value, over));
         settings.admit(&value).map(|()| stash.store(&value))
     });
-    Ok(Task::Include { settings: settings.transpose()?, input: stash.keep(input, limits::INPUT)? })
+    Ok(Task::Include {
+        cwd: folder(view, include.cwd.as_ref())?,
+        settings: settings.transpose()?,
+        input: stash.keep(input, limits::INPUT)?,
+    })
 }
 
 fn command(view: &View<'_>, shell: &Shell) -> Result<ShellWork> {
-    let render = |template: &Option<Template>| {
-        template.iter().map(|it| view.render(it)).collect::<Result<String>>()
-    };
     let argv = match &shell.script {
         Some(script) => ["sh", "-ec", script, view.step.node.as_str()].map(str::to_owned).into(),
         None => shell.run.iter().flatten().map(|it| view.render(it)).collect::<Result<_>>()?,
@@ -127,8 +131,19 @@ fn command(view: &View<'_>, shell: &Shell) -> Result<ShellWork> {
     Ok(ShellWork {
         argv,
         env: env.collect::<Result<_>>()?,
-        stdin: render(&shell.stdin)?,
-        cwd: render(&shell.cwd)?,
+        stdin: shell.stdin.as_ref().map(|it| view.render(it)).transpose()?.unwrap_or_default(),
+        cwd: folder(view, shell.cwd.as_ref())?,
         stdout_bytes: if shell.json { limits::OUTPUT.max_text() } else { limits::CAPTURE_BYTES },
     })
+}
+
+/// The folder that a node works in, relative to the run's: its `cwd`, taken from the folder of the
+/// workflow that it is in.
+fn folder(view: &View<'_>, cwd: Option<&Template>) -> Result<String> {
+    let Some(cwd) = cwd else { return Ok(view.frame.cwd.clone()) };
+    // A path that a command printed ends in a line break, which no folder's name does.
+    let rendered = view.render(cwd)?;
+    let joined = Path::new(&view.frame.cwd).join(rendered.trim_end_matches(['\r', '\n']));
+    limits::FOLDER.check(joined.as_os_str().len())?;
+    Ok(joined.display().to_string())
 }

@@ -35,6 +35,7 @@ impl Run {
             workflow: creation.workflow.clone(),
             definition: creation.definition,
             folder: creation.folder.clone(),
+            agent_cwd: String::new(),
             conversation: creation.conversation.clone(),
             origin: creation.origin.clone(),
             created: event.at,
@@ -67,7 +68,7 @@ impl Run {
         for include in progress.includes {
             let frame = Frame::new(Some(include.step), include.invocation, include.input);
             let frame = frame.with_settings(&self.id, include.settings, values)?;
-            self.frames.push(Frame { nodes: include.nodes, ..frame });
+            self.frames.push(Frame { cwd: include.cwd, nodes: include.nodes, ..frame });
         }
         self.in_doubt = matches!(progress.place, Place::Uncertain(_));
         self.cursor = Cursor::At(progress.place);
@@ -75,6 +76,7 @@ impl Run {
         self.invocations = progress.invocations;
         self.attempts = progress.attempts;
         self.effects = progress.effects;
+        self.agent_cwd = progress.cwd;
         Ok(())
     }
 

@@ -19,6 +19,8 @@ pub struct Frame {
     /// Counts the run's entries into this mount from 1.
     pub invocation: u64,
     pub input: Payload,
+    /// The folder of its steps, relative to the run's. Empty means the run's own.
+    pub cwd: String,
     pub scope: Option<Scope>,
     pub nodes: BTreeMap<SmolStr, Memory>,
     /// The run's step count when it opened.
@@ -36,7 +38,15 @@ pub struct Scope {
 
 impl Frame {
     pub(super) fn new(entry: Option<Step>, invocation: u64, input: Payload) -> Self {
-        Self { entry, invocation, input, scope: None, nodes: BTreeMap::new(), steps_before: 0 }
+        Self {
+            entry,
+            invocation,
+            input,
+            cwd: String::new(),
+            scope: None,
+            nodes: BTreeMap::new(),
+            steps_before: 0,
+        }
     }
 
     /// Opens the frame's scope at change 0.

@@ -27,6 +27,8 @@ pub struct Run {
     pub workflow: String,
     pub definition: Hash,
     pub folder: String,
+    /// The folder of the latest agent step, relative to `folder`. Messages after the run go there too.
+    pub agent_cwd: String,
     pub conversation: Conversation,
     pub origin: Option<Origin>,
     pub created: Timestamp,

@@ -12,12 +12,15 @@ use crate::{Error, Result};
 impl Run {
     pub(super) fn start(&mut self, step: &Step, task: &Task, values: &dyn Values) -> Result<()> {
         self.arrive(step)?;
-        self.cursor = if let Task::Include { input, settings } = task {
+        if let Task::Agent { cwd, .. } = task {
+            self.agent_cwd.clone_from(cwd);
+        }
+        self.cursor = if let Task::Include { cwd, input, settings } = task {
             let entries = self.invocations.entry(step.node.clone()).or_default();
             *entries += 1;
             let frame = Frame::new(Some(step.clone()), *entries, input.clone());
             let frame = frame.with_settings(&self.id, *settings, values)?;
-            self.frames.push(Frame { steps_before: self.steps, ..frame });
+            self.frames.push(Frame { cwd: cwd.clone(), steps_before: self.steps, ..frame });
             Cursor::At(Place::Start)
         } else {
             Cursor::In(Box::new(Attempt {

@@ -84,6 +84,8 @@ pub struct Agent {
     pub prompt: Template,
     /// A JSON Schema for the submission. Without one, the turn's final reply is the output.
     pub output: Option<Schema>,
+    /// A template for the folder to work in, relative to the workflow's own.
+    pub cwd: Option<Template>,
 }
 
 /// A command. Give either `run` or `script`.
@@ -101,7 +103,7 @@ pub struct Shell {
     pub env: BTreeMap<String, Template>,
     /// A template for standard input.
     pub stdin: Option<Template>,
-    /// A template for the working folder, relative to where the run was created.
+    /// A template for the folder to run in, relative to the workflow's own.
     pub cwd: Option<Template>,
     /// Make the parsed standard output the step's output.
     #[serde(default)]
@@ -152,6 +154,8 @@ pub struct Include {
     pub input: Option<Computed>,
     /// Laid over its initial settings, and written like `compute`.
     pub settings: Option<Computed>,
+    /// A template for the folder of everything inside it, relative to this workflow's own.
+    pub cwd: Option<Template>,
 }
 
 /// Where text is wanted, a number or boolean stands for its spelling.

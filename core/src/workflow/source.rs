@@ -120,7 +120,8 @@ fn wants_text(pointer: &str) -> bool {
         ["name" | "description"]
             | ["nodes", _, "exit" | "route" | "timeout" | "notify" | "fail"]
             | ["nodes", _, "shell", "run" | "env", _]
-            | ["nodes", _, "shell", "script" | "stdin" | "cwd"]
+            | ["nodes", _, "shell", "script" | "stdin"]
+            | ["nodes", _, "shell" | "agent" | "include", "cwd"]
             | ["nodes", _, "checkpoint", "deadline"]
     )
 }

@@ -47,9 +47,9 @@ fn what_follows_a_turn_depends_on_how_it_ended_and_on_what_it_was_for() {
 fn only_an_agent_commands_reply_is_read_as_its_submission() {
     for (host, reply, expected) in [
         (agent_command(), "7", "has completed"),
-        (agent_command(), "{oops", "submission. Your reply was not accepted: not valid JSON"),
-        (agent_command(), "Done.", "submission. Finish it"),
-        (Host::Connected, "7", "submission. Finish it"),
+        (agent_command(), "{\"oops", "Your reply was not accepted: not valid JSON"),
+        (agent_command(), "Done.", "not accepted: it holds no JSON value"),
+        (Host::Connected, "7", "not accepted: nothing was submitted with the tool"),
     ] {
         let mut trial = in_turn(host, AGENT);
         trial.end_turn(Settled, reply);

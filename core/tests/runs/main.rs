@@ -2,6 +2,7 @@
 
 mod commands;
 mod delivery;
+mod folders;
 mod messages;
 mod steps;
 mod trial;

@@ -130,7 +130,7 @@ impl Trial {
 
     pub fn end_turn(&mut self, end: TurnEnd, text: &str) -> String {
         let message = self.run().outbox.flight.as_ref().unwrap().message.number;
-        self.duty(Duty::EndTurn { message, end, text })
+        self.duty(Duty::EndTurn { message, end, said: text.into() })
     }
 
     /// Why it could not go on if the value store were lost.

@@ -37,6 +37,7 @@ pub enum Report {
         id: MessageId,
         end: TurnEnd,
         text: String,
+        stderr: String,
     },
     /// Whether a connected agent can take a message now. Each message uses up a `true`.
     Idle(bool),

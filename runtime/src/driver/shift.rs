@@ -3,7 +3,7 @@
 use midrun_core::actor::{Actor, ActorType, Caller};
 use midrun_core::command::Command;
 use midrun_core::decision::Sequel;
-use midrun_core::duty::Duty;
+use midrun_core::duty::{Duty, Said};
 use midrun_core::fact::{Host, Subject, Task};
 use midrun_core::id::{MessageId, RequestId, RunId};
 use midrun_core::run::{Phase, Run, Stage};
@@ -132,8 +132,8 @@ impl Shift<'_, '_> {
             Report::Unsent { id, problem } => {
                 (id, &|message| Duty::Unsent { message, problem: problem.as_deref() })
             }
-            Report::TurnEnded { id, end, text } => {
-                (id, &|message| Duty::EndTurn { message, end: *end, text })
+            Report::TurnEnded { id, end, text, stderr } => {
+                (id, &|message| Duty::EndTurn { message, end: *end, said: Said { text, stderr } })
             }
         };
         let Some((run, number)) = id.parts() else { return Ok(()) };

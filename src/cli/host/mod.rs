@@ -201,7 +201,7 @@ fn listen(mut desk: Desk, evidence: &Evidence, done: &CancellationToken) {
             Ok(Inbound::Sent { message }) => Report::Sent(message),
             Ok(Inbound::Unsent { message, problem }) => Report::Unsent { id: message, problem },
             Ok(Inbound::Turn { message, end, text }) => {
-                Report::TurnEnded { id: message, end, text }
+                Report::TurnEnded { id: message, end, text, stderr: String::new() }
             }
             other => {
                 send(&other.map_or_else(

@@ -19,6 +19,7 @@ impl Checker<'_> {
             Body::Agent(agent) => {
                 self.names(&child(at, "prompt"), &agent.prompt);
                 self.schema(&child(at, "output"), agent.output.as_ref());
+                self.optional_names(&child(at, "cwd"), agent.cwd.as_ref());
             }
             Body::Shell(shell) => self.shell(at, shell),
             Body::Action(action) => self.computed(&child(at, "input"), action.input.as_ref()),
@@ -61,9 +62,8 @@ impl Checker<'_> {
             }
             self.names(&at, value);
         }
-        for (key, template) in [("stdin", &shell.stdin), ("cwd", &shell.cwd)] {
-            template.iter().for_each(|template| self.names(&child(at, key), template));
-        }
+        self.optional_names(&child(at, "stdin"), shell.stdin.as_ref());
+        self.optional_names(&child(at, "cwd"), shell.cwd.as_ref());
     }
 
     fn checkpoint(&mut self, at: &str, node: &Node, checkpoint: &Checkpoint) {
@@ -97,6 +97,7 @@ impl Checker<'_> {
     fn include(&mut self, at: &str, include: &Include, included: Option<&Workflow>) {
         self.computed(&child(at, "input"), include.input.as_ref());
         self.computed(&child(at, "settings"), include.settings.as_ref());
+        self.optional_names(&child(at, "cwd"), include.cwd.as_ref());
         let Some(included) = included else { return };
         if include.settings.is_some() && included.settings.is_none() {
             let message = format!("`{}` declares no settings", included.name);

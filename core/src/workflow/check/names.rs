@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Checker;
 use crate::json::child;
-use crate::template::{Computed, Expr, Lint, Reads};
+use crate::template::{Computed, Expr, Lint, Reads, Template};
 use crate::text::suggest;
 use crate::workflow::diagnostic::Focus;
 
@@ -14,6 +14,12 @@ const GUARD_ROOTS: [&str; 3] = ["before", "after", "actor"];
 impl<'a> Checker<'a> {
     pub fn names(&mut self, at: &str, source: &impl Lint) {
         self.lint(at, source, &STEP_ROOTS);
+    }
+
+    pub fn optional_names(&mut self, at: &str, template: Option<&Template>) {
+        if let Some(template) = template {
+            self.names(at, template);
+        }
     }
 
     pub fn guard(&mut self, at: &str, source: &Expr) {
