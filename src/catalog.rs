@@ -12,10 +12,21 @@ use serde::Serialize;
 
 use crate::{Code, Error, Result, Workflow, surroundings};
 
-const BUILT_IN: [(&str, &str); 3] = [
+const BUILT_IN: [(&str, &str); 4] = [
     ("autoimplement", include_str!("../workflows/autoimplement.yaml")),
     ("monitor", include_str!("../workflows/monitor.yaml")),
     ("review", include_str!("../workflows/review.yaml")),
+    ("worktree", include_str!("../workflows/worktree.yaml")),
+];
+/// What the built-ins are made of. Any workflow can include these by name, but they are not listed.
+const PARTS: [(&str, &str); 7] = [
+    ("accept-command", include_str!("../workflows/parts/accept-command.yaml")),
+    ("git-base", include_str!("../workflows/parts/git-base.yaml")),
+    ("git-commit", include_str!("../workflows/parts/git-commit.yaml")),
+    ("github-repo", include_str!("../workflows/parts/github-repo.yaml")),
+    ("open-pr", include_str!("../workflows/parts/open-pr.yaml")),
+    ("run-checks", include_str!("../workflows/parts/run-checks.yaml")),
+    ("watch-pr", include_str!("../workflows/parts/watch-pr.yaml")),
 ];
 const BUILT_IN_PREFIX: &str = "built-in:";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -141,8 +152,8 @@ impl Catalog {
 
 impl Finder for Catalog {
     fn find(&self, reference: &str, from: &File) -> Result<File> {
-        let sibling = Path::new(reference).file_stem().and_then(|name| built_in(name.to_str()?));
-        match sibling.filter(|_| from.identity.starts_with(BUILT_IN_PREFIX)) {
+        // A built-in includes only built-ins, whatever else goes by their names.
+        match built_in(reference).filter(|_| from.identity.starts_with(BUILT_IN_PREFIX)) {
             Some(file) => Ok(file),
             None => {
                 self.locate(reference, Path::new(&from.label).parent().unwrap_or(Path::new("")))
@@ -152,7 +163,7 @@ impl Finder for Catalog {
 }
 
 fn built_in(name: &str) -> Option<File> {
-    let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name)?;
+    let (_, text) = BUILT_IN.iter().chain(&PARTS).find(|(known, _)| *known == name)?;
     let label = format!("{BUILT_IN_PREFIX}{name}");
     Some(File { identity: label.clone(), label, bytes: text.as_bytes().into() })
 }

@@ -7,7 +7,8 @@ use midrun_core::time::Millis;
 
 const EXAMPLES: &str = "\
 Examples:
-  midrun run autoimplement \"Add a --quiet flag\" --agent 'claude -p'
+  midrun run autoimplement \"Add a --quiet flag\" \\
+      --agent 'claude -p --permission-mode acceptEdits --allowedTools Bash'
   midrun set /merge=forbid                 # from another terminal, while it runs
   midrun queue-follow-up \"Release it.\"
   midrun status
@@ -44,7 +45,7 @@ pub struct Global {
 pub enum Command {
     /// Create a run and execute it
     #[command(
-        after_help = "Example:\n  midrun run ship.yaml \"Fix the login bug\" --agent 'pi -p' --set /merge=forbid"
+        after_help = "Example:\n  midrun run ship.yaml \"Fix the login bug\" --agent 'opencode run' --set /merge=forbid"
     )]
     Run {
         #[command(flatten)]

@@ -90,8 +90,9 @@ fn save(app: &App, create: Create) -> Result<(Client, Launched)> {
 fn agent_host(command: String) -> Result<Host> {
     // An empty command would succeed at every turn, and so use up the run's follow-ups.
     if command.trim().is_empty() {
-        return Err(Error::new(Code::Usage, "--agent is empty")
-            .with_hint("give a command, such as 'claude -p'"));
+        return Err(Error::new(Code::Usage, "--agent is empty").with_hint(
+            "give a command, such as 'claude -p --permission-mode acceptEdits --allowedTools Bash'",
+        ));
     }
     Ok(Host::Command(command))
 }

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::CLOSING;
-use super::model::{Asked, Reply, say};
 use super::rig::Rig;
+use crate::support::model::{Asked, Reply, say};
 use crate::support::*;
 
 fn live_settings(asked: &Asked) -> Reply {

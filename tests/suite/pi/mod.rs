@@ -1,15 +1,14 @@
 //! The extension in real Pi. The assertions are on what the model's server received.
 
 mod headless;
-mod model;
 mod rig;
 mod sessions;
 mod turns;
 
 use serde_json::json;
 
+use crate::support::model::{Reply, say};
 use crate::support::*;
-use model::{Reply, say};
 use rig::Rig;
 
 const WORK: &str = "work: { agent: { prompt: Work., output: { required: [done] } } }";

@@ -1,13 +1,12 @@
 //! Real Pi, offline, against a scripted model.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::model::{Asked, Model, Reply};
+use crate::support::model::{Asked, Model, Reply};
 use crate::support::terminal::Screen;
 use crate::support::*;
 
@@ -20,23 +19,7 @@ impl Rig {
     /// Pi without the extension.
     pub fn bare(nodes: &str, script: impl Fn(&Asked) -> Reply + Send + Sync + 'static) -> Self {
         let (sandbox, model) = (Sandbox::with(GATED, nodes), Model::serve(script));
-        let provider = json!({"baseUrl": model.url, "api": "openai-completions", "apiKey": "none", "models": [{"id": "scripted"}]});
-        sandbox.write(
-            "home/.pi/agent/models.json",
-            json!({"providers": {"scripted": provider}}).to_string(),
-        );
-        let settings = json!({
-            "defaultProvider": "scripted", "defaultModel": "scripted", "quietStartup": true,
-            "retry": {"enabled": false}, "compaction": {"keepRecentTokens": 10},
-        });
-        sandbox.write("home/.pi/agent/settings.json", settings.to_string());
-        let tools = Path::new(ROOT).join("pi/node_modules/.bin");
-        assert!(tools.join("pi").exists(), "Pi is not installed. scripts/test installs it");
-        sandbox.write(
-            "bin/pi",
-            format!("#!/bin/sh\nPI_OFFLINE=1 exec {0}/node {0}/pi \"$@\"", tools.display()),
-        );
-        assert!(sandbox.program("chmod").args(["+x", "bin/pi"]).status().unwrap().success());
+        agents::install(&sandbox, "pi", &model);
         Self { sandbox, model }
     }
 

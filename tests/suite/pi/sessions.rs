@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::model::{Asked, Reply, say};
 use super::rig::{Rig, Rpc};
 use super::{CLOSING, WORK};
+use crate::support::model::{Asked, Reply, say};
 use crate::support::*;
 
 /// Hangs on the step the first time, and submits when it is sent again.

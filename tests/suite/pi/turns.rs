@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::json;
 
-use super::model::{Reply, say};
 use super::rig::Rig;
 use super::{CLOSING, WORK};
+use crate::support::model::{Reply, say};
 use crate::support::*;
 
 #[test]

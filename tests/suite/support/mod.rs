@@ -1,9 +1,14 @@
 //! A folder with its own store, and ways of running midrun in it as each kind of actor.
 
+pub mod agents;
+mod dialects;
+pub mod http;
+pub mod model;
 pub mod terminal;
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -52,6 +57,12 @@ impl Sandbox {
         Self { folder: tempfile::tempdir().unwrap() }
     }
 
+    /// A sandbox for real agents. Codex's own sandbox lets it write anywhere in `/tmp`, which would
+    /// hide that it cannot reach the store.
+    pub fn outside_tmp() -> Self {
+        Self { folder: tempfile::tempdir_in("/var/tmp").unwrap() }
+    }
+
     /// A sandbox whose `w.yaml` has these settings and nodes, and starts at the first node.
     pub fn with(settings: &str, nodes: &str) -> Self {
         let sandbox = Self::new();
@@ -93,6 +104,13 @@ impl Sandbox {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Puts a shell script on the sandbox's `PATH`.
+    pub fn install(&self, name: &str, script: &str) {
+        let name = format!("bin/{name}");
+        self.write(&name, format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(self.path(&name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {

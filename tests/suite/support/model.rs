@@ -1,18 +1,20 @@
-//! A scripted model: a chat-completions server on loopback whose replies come from a closure.
+//! A scripted model: a server on loopback whose replies come from a closure.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::eventually;
+use super::dialects::Dialect;
+use super::eventually;
+use super::http::{self, Response};
 
 pub enum Reply {
     Say(String),
     /// Calls of the `workflow` tool.
     Call(Vec<Value>),
     Bash(String),
+    /// A call of whichever tool writes a file: its absolute path, and one line for it.
+    Write(String, String),
     Fail(u16),
     /// Never answers, so the turn lasts until it is aborted.
     Hang,
@@ -45,8 +47,6 @@ impl Asked {
     }
 }
 
-type Script = dyn Fn(&Asked) -> Reply + Send + Sync;
-
 pub struct Model {
     pub url: String,
     asked: Arc<Mutex<Vec<Asked>>>,
@@ -54,19 +54,21 @@ pub struct Model {
 
 impl Model {
     pub fn serve(script: impl Fn(&Asked) -> Reply + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model = Self {
-            url: format!("http://{}/v1", listener.local_addr().unwrap()),
-            asked: Arc::default(),
-        };
-        let (script, log): (Arc<Script>, _) = (Arc::new(script), model.asked.clone());
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let (script, log) = (script.clone(), log.clone());
-                std::thread::spawn(move || answer(&stream, &*script, &log));
+        let asked = Arc::<Mutex<Vec<Asked>>>::default();
+        let log = asked.clone();
+        let url = http::serve(move |request| {
+            let Some(dialect) = Dialect::of(&request.target) else {
+                return Some(Response::json(404, &json!({})));
+            };
+            let (asked, tools) = dialect.read(request.body);
+            // Without tools, the agent is asking for something of its own, such as a title.
+            if tools.is_empty() && !asked.prompt.contains("<conversation>") {
+                return dialect.respond(say("Fine."), &tools);
             }
+            log.lock().unwrap().push(asked.clone());
+            dialect.respond(script(&asked), &tools)
         });
-        model
+        Self { url, asked }
     }
 
     pub fn asked(&self) -> Vec<Asked> {
@@ -102,52 +104,4 @@ impl Drop for Model {
             });
         }
     }
-}
-
-fn answer(mut stream: &TcpStream, script: &Script, log: &Mutex<Vec<Asked>>) -> std::io::Result<()> {
-    let mut reader = BufReader::new(stream);
-    let headers: Vec<String> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = headers
-        .iter()
-        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-    let mut body = String::new();
-    reader.by_ref().take(length.unwrap_or(0)).read_to_string(&mut body)?;
-    let request: Value = serde_json::from_str(&body)?;
-    let text = |message: &Value| match &message["content"] {
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-        content => content.as_str().unwrap_or_default().to_owned(),
-    };
-    let messages = request["messages"].as_array().unwrap();
-    let last = messages.iter().rposition(|message| message["role"] == "user").unwrap();
-    let results =
-        messages[last..].iter().filter(|message| message["role"] == "tool").map(text).collect();
-    let asked = Asked { prompt: text(&messages[last]), results, body };
-    log.lock().unwrap().push(asked.clone());
-
-    let calls = |name: &str, calls: Vec<Value>| {
-        let call = |(index, arguments): (usize, Value)| json!({"index": index, "id": format!("call_{index}"), "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
-        (
-            json!({"tool_calls": calls.into_iter().enumerate().map(call).collect::<Vec<_>>()}),
-            "tool_calls",
-        )
-    };
-    let (delta, finish) = match script(&asked) {
-        Reply::Say(text) => (json!({"content": text}), "stop"),
-        Reply::Call(arguments) => calls("workflow", arguments),
-        Reply::Bash(command) => calls("bash", vec![json!({"command": command})]),
-        Reply::Fail(status) => {
-            return write!(
-                stream,
-                "HTTP/1.0 {status} Error\r\n\r\n{}",
-                json!({"error": {"message": "provider down"}})
-            );
-        }
-        Reply::Hang => return reader.read(&mut [0]).map(drop),
-    };
-    let chunk = json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});
-    write!(
-        stream,
-        "HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {chunk}\n\ndata: [DONE]\n\n"
-    )
 }

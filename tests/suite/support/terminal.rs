@@ -1,8 +1,10 @@
 //! Real terminals: a bare pseudo-terminal, and a screen under tmux.
 
+use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
+use std::process::Command;
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
@@ -58,6 +60,18 @@ impl<'a> Screen<'a> {
             &format!("trap : INT; {command}"),
         ]);
         screen
+    }
+
+    /// A prepared command, with its folder and its variables.
+    pub fn of(sandbox: &'a Sandbox, command: &Command) -> Self {
+        let quote = |word: &OsStr| shlex::try_quote(word.to_str().unwrap()).unwrap().into_owned();
+        let mut words = vec!["env -C".into(), quote(command.get_current_dir().unwrap().as_ref())];
+        for (name, value) in command.get_envs() {
+            words.push(format!("{}={}", quote(name), quote(value.unwrap())));
+        }
+        words.push(quote(command.get_program()));
+        words.extend(command.get_args().map(quote));
+        Self::open(sandbox, 120, &words.join(" "))
     }
 
     pub fn keys(&self, keys: &[&str]) {
