@@ -8,7 +8,6 @@ use midrun_core::chain::Head;
 use crate::{Midrun, Record, Result, RunId};
 
 const POLL: Duration = Duration::from_millis(20);
-const BATCH: u64 = 256;
 
 /// A run's events in order, each checked against the chain.
 pub struct Events {
@@ -30,14 +29,14 @@ impl Events {
         while self.ready.is_empty() {
             let (run, mut head) = (self.run.clone(), self.head);
             let read = self.midrun.connection.with(move |client| {
-                let (reader, mut records) = (client.store.reader(), VecDeque::new());
+                let reader = client.store.reader();
                 let (open, stream) = reader
                     .consistently(|| Ok((reader.summary(&run)?.open, reader.stream(&run)?)))?;
-                let last = stream.head.length.min(head.length + BATCH);
-                reader.follow(&stream, &mut head, last, |record, _| {
-                    records.push_back(record);
-                    Ok(())
-                })?;
+                let records = reader
+                    .next_batch(&stream, &mut head)?
+                    .into_iter()
+                    .map(|(record, _)| record)
+                    .collect();
                 Ok((head, records, open))
             });
             let open;

@@ -69,9 +69,9 @@ pub use midrun_core::{Code, Error, Hash, Result};
 pub use midrun_projections::{ChangeReceipt, FollowUpReceipt, StatusView};
 pub use midrun_runtime::{CancellationToken, Wait};
 pub use resume::Resume;
-#[doc(hidden)]
-pub use surroundings::observe;
 pub use surroundings::{current_folder, default_store_path};
+#[doc(hidden)]
+pub use surroundings::{existing_folder, observe};
 pub use workflow::Workflow;
 
 #[cfg(doctest)]

@@ -1,5 +1,6 @@
 //! Executing a run inside a program.
 
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 
@@ -17,6 +18,7 @@ pub struct Resume {
     midrun: Midrun,
     run: RunId,
     how: Resumption,
+    folder: Option<PathBuf>,
     wait: Wait,
     park: CancellationToken,
 }
@@ -27,6 +29,7 @@ impl Resume {
             midrun,
             run,
             how: Resumption::default(),
+            folder: None,
             wait: Wait::default(),
             park: CancellationToken::new(),
         }
@@ -35,6 +38,12 @@ impl Resume {
     /// Sends the run's messages to this shell command, from now on.
     pub fn agent(mut self, command: &str) -> Self {
         self.how.host = Some(Host::Command(command.into()));
+        self
+    }
+
+    /// Has the run work in this folder from now on, as after its project has been moved.
+    pub fn folder(mut self, path: impl Into<PathBuf>) -> Self {
+        self.folder = Some(path.into());
         self
     }
 
@@ -56,7 +65,8 @@ impl Resume {
     }
 
     async fn execute(self) -> Result<StatusView> {
-        let Self { midrun, run, how, wait, park } = self;
+        let Self { midrun, run, mut how, folder, wait, park } = self;
+        how.folder = folder.as_deref().map(crate::existing_folder).transpose()?;
         let _park_when_dropped = park.clone().drop_guard();
         let lacking = Arc::new(OnceLock::new());
         let (handler, lacks) = (midrun.on_message.clone(), lacking.clone());

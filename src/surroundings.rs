@@ -1,6 +1,6 @@
 //! The only place where the library reads the process's environment.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use midrun_core::actor::Evidence;
@@ -49,8 +49,20 @@ pub(crate) fn user_workflows() -> Option<PathBuf> {
 
 /// The folder that new runs are created in, and that their commands run in.
 pub fn current_folder() -> Result<String> {
-    let folder =
-        std::env::current_dir().map_err(|error| Error::io("find the current folder", error))?;
+    name_of(std::env::current_dir().map_err(|error| Error::io("find the current folder", error))?)
+}
+
+/// The whole name of a folder that must exist.
+#[doc(hidden)]
+pub fn existing_folder(path: &Path) -> Result<String> {
+    match path.canonicalize() {
+        Ok(folder) if folder.is_dir() => name_of(folder),
+        _ => Err(Error::new(Code::Usage, format!("there is no folder {}", path.display()))
+            .with_hint("check the path")),
+    }
+}
+
+fn name_of(folder: PathBuf) -> Result<String> {
     folder.into_os_string().into_string().map_err(|folder| {
         Error::new(Code::Usage, format!("the name of the folder {} is not UTF-8", folder.display()))
             .with_hint("rename it")

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::{Event, Record};
 use crate::id::RunId;
-use crate::{Error, Hash, Result, json};
+use crate::{Code, Error, Hash, Result, json};
 
 /// The end of a chain.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,11 +69,18 @@ impl std::fmt::Display for Head {
 pub fn read(body: &[u8]) -> Result<Event> {
     let unreadable = |why: &dyn std::fmt::Display| {
         Error::corrupt(format!("it cannot be read: {}", crate::text::clip(&why.to_string(), 120)))
-            .with_hint("if a newer midrun wrote it, use that release")
     };
     // Validating once is faster than letting the parser validate each string.
     let text = std::str::from_utf8(body).map_err(|error| unreadable(&error))?;
-    serde_json::from_str(text).map_err(|error| unreadable(&error))
+    serde_json::from_str(text).map_err(|error| {
+        // serde has no other way of telling that it met a type or a member that it does not know.
+        if error.to_string().starts_with("unknown ") {
+            return unreadable(&error)
+                .recoded(Code::UnsupportedStore)
+                .with_hint("a later release of midrun wrote it. Upgrade to that one");
+        }
+        unreadable(&error)
+    })
 }
 
 /// Names the event that an error is about.

@@ -52,14 +52,31 @@ pub enum Code {
     InvalidWorkflow,
     /// Stored data failed verification.
     Corrupt,
-    /// The file is not a store that this release can open.
+    /// A table that is made from the log disagrees with it. `rebuild` mends that.
+    StaleProjection,
+    /// The file is not a store that this release can open, or a later release wrote part of it.
     UnsupportedStore,
+    /// SQLite failed for a reason that says nothing about the stored history.
+    Database,
+    /// The store's file was deleted or replaced while this process had it open.
+    StoreReplaced,
     /// Another process has held the store's write lock for too long.
     Busy,
     /// The operating system refused, as when the disk is full.
     Io,
     /// The arguments make no sense.
     Usage,
+}
+
+impl Code {
+    /// Whether the store is at fault, and not what was asked of it.
+    pub fn is_store_fault(self) -> bool {
+        use Code::{Busy, Corrupt, Database, Io, StaleProjection, StoreReplaced, UnsupportedStore};
+        matches!(
+            self,
+            Busy | Corrupt | Database | Io | StaleProjection | StoreReplaced | UnsupportedStore
+        )
+    }
 }
 
 impl fmt::Display for Code {
@@ -88,7 +105,7 @@ impl Error {
         // The next step for this kind of error, unless `with_hint` has a better one.
         let hint = match code {
             Code::Corrupt => {
-                "nothing was repaired. Restore the store from a backup, or cancel the damaged run"
+                "nothing was repaired. Put a backup in place with `midrun restore`, or cancel the damaged run"
             }
             Code::Usage => "see --help",
             Code::Io => "check the path, its permissions and the free space, and try again",
@@ -114,6 +131,16 @@ impl Error {
     /// Stored data that holds `found` where `expected` belongs.
     pub fn mismatch(what: &str, expected: impl fmt::Display, found: impl fmt::Display) -> Self {
         Self::corrupt(format!("{what}: expected {expected}, found {found}"))
+    }
+
+    /// The same mismatch, where it is a projection that is wrong and not the log.
+    #[must_use]
+    pub fn in_projection(self) -> Self {
+        if self.code() != Code::Corrupt {
+            return self;
+        }
+        self.recoded(Code::StaleProjection)
+            .with_hint("if the log itself verifies, `midrun rebuild` makes the tables again")
     }
 
     /// An operating-system error met while `doing` something.

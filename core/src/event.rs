@@ -131,7 +131,7 @@ macro_rules! kinds {
 
 kinds! {
     RunCreated "run-created" RunMoved "run-moved" RunLaunched "run-launched" RunEnded "run-ended"
-    Paused "paused" Resumed "resumed"
+    FolderChanged "folder-changed" OwnerDied "owner-died" Paused "paused" Resumed "resumed"
     SettingsChanged "settings-changed" ChangeRefused "change-refused"
     StepStarted "step-started" StepFinished "step-finished" StepStopped "step-stopped"
     StepSuspended "step-suspended" StepRetried "step-retried" ProgressReported "progress-reported"

@@ -40,6 +40,12 @@ pub enum Fact {
     RunCreated(Box<Creation>),
     /// The run now belongs to another session, or has another host.
     RunMoved(Conversation),
+    /// The run's commands run in another folder from now on.
+    FolderChanged {
+        folder: String,
+    },
+    /// The run's owner died between two steps, perhaps in evaluating the second.
+    OwnerDied {},
     /// The run was restarted, or its closing turn started another.
     RunLaunched {
         restart: bool,
@@ -177,6 +183,8 @@ words! {
         TurnLost,
         /// One step has taken its owner down too often.
         CrashLoop,
+        /// The run's folder is not there.
+        MissingFolder,
     }
 
     TurnEnd { Settled, Aborted, Error, Lost, TimedOut, }
@@ -207,6 +215,9 @@ pub struct Creation {
     /// Where a run made by `restart --continue` takes up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
+    /// The version of the [rules](crate::RULES) that it was created under. Absent means 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<u32>,
     /// The root's initial settings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Hash>,

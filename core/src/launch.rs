@@ -11,7 +11,7 @@ use crate::fact::{
 use crate::id::{FollowUpId, RunId, check_name};
 use crate::payload::Stash;
 use crate::run::{Cursor, Fate, Frame, Run};
-use crate::{Code, Error, Result, VERSION, limits};
+use crate::{Code, Error, RULES, Result, VERSION, limits};
 
 /// A new run's first facts, and those that other runs record about it.
 #[derive(Debug)]
@@ -54,6 +54,7 @@ pub fn start(
         input: stash.keep(workflow.admit(input)?, limits::INPUT)?,
         origin,
         progress: None,
+        rules: Some(RULES),
         settings: workflow.settings.as_ref().map(|settings| stash.store(&settings.initial)),
         version: VERSION.into(),
         workflow: workflow.name.clone(),
@@ -108,6 +109,7 @@ pub fn restart(
         input: parent.root().input.clone(),
         origin: Some(origin(parent, closing, true)),
         progress: how.keep_work.then(|| progress(parent, stash)).transpose()?,
+        rules: Some(RULES),
         settings: parent.root().scope.as_ref().map(|scope| stash.store(&scope.value)),
         version: VERSION.into(),
         workflow: parent.workflow.clone(),
@@ -121,6 +123,33 @@ pub fn restart(
     }
     let other = closing.filter(|run| run.id != parent.id).map(|run| link(run, id, false));
     Ok(Opening { decision, links: [link(parent, id, true)].into_iter().chain(other).collect() })
+}
+
+/// A run is restarted once. Asking again gives that `child`, unless it asks for something else.
+pub fn repeat_restart(parent: &Run, child: &Run, how: Restart) -> Result<()> {
+    let cancelled: Vec<_> = parent
+        .outbox
+        .follow_ups
+        .iter()
+        .filter(|it| it.fate == Fate::Cancelled)
+        .map(|it| &it.prompt)
+        .collect();
+    let requeued = child.outbox.follow_ups.iter().map(|it| &it.prompt).take(cancelled.len());
+    let was_requeued = requeued.eq(cancelled.iter().copied());
+    let was_continued = child.effects != child.id;
+    let with = |used| if used { "with" } else { "without" };
+    let difference = if was_continued != how.keep_work {
+        format!("{} --continue", with(was_continued))
+    } else if was_requeued != how.requeue && !cancelled.is_empty() {
+        format!("{} --requeue", with(was_requeued))
+    } else {
+        return Ok(());
+    };
+    let message = format!("{} was already restarted as {}, {difference}", parent.id, child.id);
+    Err(Error::new(Code::RequestConflict, message).with_hint(format!(
+        "go on with that run, or end and restart it: --run {}",
+        child.id.short()
+    )))
 }
 
 /// A session has at most one unfinished run.
@@ -202,7 +231,7 @@ fn origin(parent: &Run, closing: Option<&Run>, restart: bool) -> Origin {
 
 /// A run that failed goes back to its setback. One that was cancelled, or ran out of steps, goes on
 /// from where it stood.
-fn progress(run: &Run, stash: &mut Stash) -> Result<Progress> {
+pub fn progress(run: &Run, stash: &mut Stash) -> Result<Progress> {
     let Cursor::At(place) = &run.cursor else {
         return Err(Error::corrupt("the run ended during a step"));
     };

@@ -35,5 +35,9 @@ pub mod workflow;
 pub use error::{Code, Error, Result};
 pub use hash::Hash;
 
+/// The version of the rules that runs are decided by, which each run records. Raise it whenever a
+/// template, a schema or a command can give another result than before, and teach the audit how.
+pub const RULES: u32 = 2;
+
 /// The release that is recorded with each run.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -33,7 +33,8 @@ impl Limit {
     /// How much text can be worth reading for a value within this limit, allowing for `\u` escapes
     /// and indentation.
     pub const fn max_text(self) -> usize {
-        self.max * 8
+        // A limit that is already large is on text.
+        if self.max > 32 * MIB { self.max } else { self.max * 8 }
     }
 }
 
@@ -59,6 +60,14 @@ pub const FOLLOW_UPS: Limit = Limit::new(
 pub const INPUT: Limit = Limit::new("the input is too large", 4 * MIB, "bytes", BY_PATH);
 pub const OUTPUT: Limit = Limit::new("the output is too large", 4 * MIB, "bytes", BY_PATH);
 pub const RENDERED: Limit = Limit::new("the rendered text is too long", 32 * MIB, "bytes", BY_PATH);
+/// A value that an expression makes on its way to a result, with shared parts counted each time.
+pub const INTERMEDIATE: Limit = Limit::new("the value is too large", 32 * MIB, "bytes", BY_PATH);
+/// A list or a map that a template inserts as JSON.
+pub const INSERTED: Limit =
+    Limit::new("the value is too large to insert", 8 * MIB, "bytes", BY_PATH);
+/// The brackets, keys and items of JSON text, which take far more memory than the text does.
+pub const JSON_STRUCTURE: Limit =
+    Limit::new("the JSON has too many parts", 4 * MIB + 64 * KIB, "bytes of them", BY_PATH);
 pub const NOTE: Limit = Limit::new("the note is too long", 4 * KIB, "bytes", SHORTEN);
 pub const PROGRESS: Limit = Limit::new("the update is too large", 4 * KIB, "bytes", BY_PATH);
 pub const PROGRESS_KEYS: Limit =
@@ -75,6 +84,16 @@ pub const EXPRESSION: Limit =
 pub const FOLDER: Limit = Limit::new("the `cwd` is too long", 4 * KIB, "bytes", SHORTEN);
 pub const REPLY_VALUES: Limit =
     Limit::new("the reply holds too much JSON", 1000, "values", "give only the output");
+/// An anchor, and the last line of an export, have about 110 bytes for each run.
+pub const STREAM_LIST: Limit = Limit::new(
+    "the list of streams is too long",
+    256 * MIB,
+    "bytes",
+    "prune the store, or take one run at a time",
+);
+/// Any other line of an export. This is longer than any that midrun writes.
+pub const EXPORT_LINE: Limit =
+    Limit::new("the line is too long", 64 * MIB, "bytes", "export it again");
 pub const HOST_FRAME: Limit = Limit::new("the frame is too large", 8 * MIB, "bytes", BY_PATH);
 
 /// A whole message to a model.
@@ -96,7 +115,11 @@ pub const SHOWN_OUTPUT_BYTES: usize = 16 * KIB;
 
 pub const YAML_NODES: usize = 50_000;
 pub const YAML_SCALAR_BYTES: usize = 4 * MIB;
-pub const TEMPLATE_FUEL: u64 = 10_000_000;
+/// The work that all the templates of one step, or all the guards of one change, may do. A unit is
+/// about one instruction or 64 bytes, so this bounds both time and memory.
+pub const TEMPLATE_FUEL: u64 = 4_000_000;
+/// How often checking a value against a schema may look at a part of it.
+pub const SCHEMA_LOOKS: u64 = 20_000_000;
 
 pub const DEFAULT_MAX_STEPS: u64 = 100;
 pub const RECORDED_REFUSALS: u32 = 1000;
@@ -106,5 +129,6 @@ pub const CRASHES: u32 = 3;
 /// No step starts while this many messages wait to be sent.
 pub const PENDING_MESSAGES: usize = 100;
 pub const AUTOMATIC_LAUNCHES: u32 = 2;
+/// For an agent step with no `timeout`, and for the turn of a follow-up.
 pub const AGENT_TIMEOUT: Millis = Millis(60 * 60 * 1000);
 pub const CLOSING_TURN: Millis = Millis(15 * 60 * 1000);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::limits::{self, Limit};
-use crate::{Error, Hash, Result, json, text};
+use crate::{Code, Error, Hash, Result, json, text};
 
 /// Read access to the value store.
 pub trait Values {
@@ -138,6 +138,8 @@ pub fn check_value(hash: Hash, stored: Option<&[u8]>) -> Result<&[u8]> {
 
 /// Checks and parses what a store holds under `hash`.
 pub fn read_value(hash: Hash, stored: Option<&[u8]>) -> Result<Arc<Value>> {
-    serde_json::from_slice(check_value(hash, stored)?)
-        .map_err(|error| Error::corrupt(format!("value {hash} is not JSON: {error}")))
+    let unreadable =
+        |why: &dyn std::fmt::Display| Error::corrupt(format!("value {hash} cannot be read: {why}"));
+    let text = str::from_utf8(check_value(hash, stored)?).map_err(|error| unreadable(&error))?;
+    json::parse(text, Code::Corrupt).map(Arc::new).map_err(|error| unreadable(&error))
 }

@@ -9,6 +9,7 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::Value;
 
 use crate::schema::Schema;
+use crate::text::is_cut;
 use crate::{Code, json, limits};
 
 /// The step's output, or what is wrong with the reply in words that the agent is shown.
@@ -16,6 +17,9 @@ pub fn output(reply: &str, schema: Option<&Schema>) -> Result<Value, String> {
     let reply = plain_text(reply);
     if reply.is_empty() {
         return Err("it was blank".into());
+    }
+    if is_cut(&reply) {
+        return Err("it was too long to be kept whole".into());
     }
     match schema {
         Some(schema) => only_fitting_value(&reply, schema),

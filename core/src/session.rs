@@ -44,6 +44,12 @@ impl Run {
         self.conversation.host != Host::Terminal && !subject.is_notice()
     }
 
+    /// The closing message or follow-up whose turn is going on.
+    pub fn turn_after_end(&self) -> Option<u64> {
+        let flight = self.outbox.flight.as_ref().filter(|flight| flight.stage == Stage::InTurn)?;
+        flight.message.subject.is_afterword().then_some(flight.message.number)
+    }
+
     /// The message whose turn should be going on. A turn for a step that someone else ended should not.
     pub fn wanted_turn(&self) -> Option<u64> {
         let flight = self.outbox.flight.as_ref().filter(|flight| flight.stage != Stage::Doubted)?;

@@ -42,6 +42,22 @@ pub fn cut_middle(text: &str, max: usize, marker: &str) -> String {
     [head, marker, tail].concat()
 }
 
+/// What stands in place of the middle of a command's output that was `total` bytes long.
+pub fn cut_mark(total: usize) -> String {
+    format!("\n{CUT_OPENING}{total}{CUT_CLOSING}\n")
+}
+
+const CUT_OPENING: &str = "[… cut from ";
+const CUT_CLOSING: &str = " bytes …]";
+
+/// Whether `text` holds a command's output whose middle is missing. Such an output is long, so a
+/// short text that only quotes the mark does not count.
+pub fn is_cut(text: &str) -> bool {
+    let is_mark =
+        |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(CUT_CLOSING);
+    text.len() >= crate::limits::CAPTURE_BYTES / 16 && text.split(CUT_OPENING).skip(1).any(is_mark)
+}
+
 /// The largest size to which the bigger of `sizes` can be cut so that all of them fit `budget`.
 pub fn fair_share(sizes: impl IntoIterator<Item = usize>, mut budget: usize) -> usize {
     let mut sizes: Vec<usize> = sizes.into_iter().collect();
@@ -62,6 +78,12 @@ pub fn variant_name(
     f: &mut std::fmt::Formatter<'_>,
 ) -> std::fmt::Result {
     f.pad(serde_json::json!(variant).as_str().unwrap_or_default())
+}
+
+/// Whether a template or a shell would take `name` for a name.
+pub fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// `a, b, c`.

@@ -28,6 +28,10 @@ impl Timestamp {
 }
 
 impl Millis {
+    pub fn plus(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+
     pub fn minus(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }
@@ -43,6 +47,11 @@ impl FromStr for Millis {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+            return Err(format!(
+                "`M` in `{text}` could be minutes or months; write `m` or `months`"
+            ));
+        }
         humantime::parse_duration(text.trim())
             .map(Self::from)
             .map_err(|_| format!("`{text}` is not a duration such as 500ms, 30s, 10m, 2h or 7d"))

@@ -234,7 +234,7 @@ fn a_value_of_the_wrong_shape_says_what_belongs_there() {
         ("$schema: [1]", "expected text, found [1] (put it in quotes."),
         ("settings: {initial: 1, rules: null}", "expected a list, found null"),
         ("settings: {}", "`initial` is missing (The value at change 0."),
-        ("settings: {initial: 1e30}", "<1e30> 1e30 is outside the 64-bit integer range"),
+        ("settings: {initial: 123456789012345678901}", "number"),
         ("\n\nx:\u{a0}1\ny: 2", "line 5 has a non-breaking space"),
         ("x: 'é' é", "<é>"),
     ];

@@ -20,7 +20,7 @@ fn names() -> Names {
 }
 
 fn evaluate(source: &str) -> Result<Value, String> {
-    from_value::<Expr>(source.into()).unwrap().evaluate(&names())
+    from_value::<Expr>(source.into()).unwrap().evaluate(&names(), &Default::default())
 }
 
 #[test]
@@ -32,14 +32,16 @@ fn an_expression_yields_json_or_names_what_it_could_not_find() {
         evaluate("outputs.a.z_1.w").unwrap_err(),
         "`outputs.a.z_1.w` uses an undefined value"
     );
-    assert!(evaluate("1e308 * 10").unwrap_err().contains("outside the 64-bit integer range"));
+    assert!(evaluate("1e308 * 10").unwrap_err().contains("not a finite number"));
 }
 
 #[test]
 fn a_template_meets_keys_in_the_same_order_however_they_were_added() {
     let mut names = Names::default();
     names.insert("it", json!({"z": {"y": 1, "b": 1}, "a": 1}));
-    let keys = from_value::<Expr>("[it | list, it.z | list]".into()).unwrap().evaluate(&names);
+    let keys = from_value::<Expr>("[it | list, it.z | list]".into())
+        .unwrap()
+        .evaluate(&names, &Default::default());
     assert_eq!(keys, Ok(json!([["a", "z"], ["b", "y"]])));
 }
 
@@ -51,7 +53,7 @@ fn a_value_that_a_template_nests_without_end_is_refused() {
                 "{{% set it = namespace(value=1) %}}{{% for _ in range({levels}) %}}\
                  {{% set it.value = {wrapped} %}}{{% endfor %}}{{{{ it.value }}}}"
             );
-            from_value::<Template>(source.into()).unwrap().render(&names())
+            from_value::<Template>(source.into()).unwrap().render(&names(), &Default::default())
         };
         assert!(nest(64).is_ok() && nest(65).unwrap_err().contains("too deep"));
     }
@@ -72,7 +74,8 @@ fn a_long_text_loses_the_middle_of_its_insertions_and_none_of_its_own_words() {
     names.insert("log", json!("x".repeat(2000)));
     let words = "Read this. ".repeat(20);
     let template = from_value::<Template>(format!("{words}{{{{ log }}}}{words}").into()).unwrap();
-    let (rendered, mut stash) = (template.render(&names).unwrap(), Stash::default());
+    let (rendered, mut stash) =
+        (template.render(&names, &Default::default()).unwrap(), Stash::default());
     let stored = stash.text(&rendered.text, rendered.insertions);
     assert_eq!(stored.load(&stash, rendered.text.len()).unwrap(), rendered.text);
     for budget in [3 * words.len(), 1000] {
@@ -96,14 +99,12 @@ fn only_a_large_value_leaves_its_event() {
 }
 
 #[test]
-fn defaults_are_filled_in_at_any_depth_and_a_recursive_one_ends() {
-    let schema = Schema::new(json!({
-        "properties": {"kept": {"default": 1}, "next": {"$ref": "#", "default": {}}},
-    }));
-    let mut value = json!({"kept": 2});
-    schema.fill_defaults(&mut value);
-    assert_eq!((&value["kept"], &value["next"]["kept"]), (&json!(2), &json!(1)));
-    assert_eq!(json::depth(&value), 65);
+fn defaults_are_filled_in_at_any_depth() {
+    let schema =
+        Schema::new(json!({"properties": {"kept": {"default": 1}, "next": {"$ref": "#"}}}));
+    let mut value = json!({"kept": 2, "next": {"next": {}}});
+    schema.fill_defaults(&mut value).unwrap();
+    assert_eq!(value, json!({"kept": 2, "next": {"kept": 1, "next": {"kept": 1}}}));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 export const PROTOCOL = 1;
 /** The release that this extension belongs to. The binary must be the same one. */
-export const VERSION = "0.1.0";
+export const VERSION = "0.2.0";
 
 export interface Message {
   id: string;

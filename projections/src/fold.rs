@@ -113,6 +113,7 @@ impl Summary {
         self.phase == run.phase()
             && self.open == run.is_open()
             && self.session == run.conversation.session
+            && self.folder == run.folder
     }
 
     /// Checks a stored row against this fresh one.
@@ -124,6 +125,6 @@ impl Summary {
         let mut columns = expected.as_object().into_iter().flatten();
         let (name, expected) = columns.find(|(name, it)| found[name] != **it).expect("they differ");
         Err(Error::mismatch(&format!("`{name}` in the table of runs"), expected, &found[name])
-            .with_hint("if the log itself verifies, `midrun rebuild` makes the tables again"))
+            .in_projection())
     }
 }

@@ -79,6 +79,12 @@ fn tell(event: &Event) -> (Tone, &'static str, String) {
             (Plain, "Created", format!("a run of {}, by {by}", creation.workflow))
         }
         Fact::RunMoved(_) => (Quiet, "Moved", format!("to another session or agent, by {by}")),
+        Fact::FolderChanged { folder } => {
+            (Steered, "Moved", format!("to the folder {folder}, by {by}"))
+        }
+        Fact::OwnerDied {} => {
+            (Warning, "Recovered", "from an owner that died between steps".into())
+        }
         Fact::RunLaunched { restart: true, run } => {
             (Steered, "Restarted", format!("as {run}, by {by}"))
         }

@@ -58,9 +58,11 @@ pub fn outlook(run: &Run, owned: bool) -> Outlook {
             let finishing = run.attempt().filter(|_| owned && run.clock().is_some());
             let finishing =
                 finishing.map_or(String::new(), |it| format!("; `{}` is finishing", it.step.node));
-            let agent_failed = held.hold.cause == HoldCause::ProviderError && !connected;
-            let otherwise =
-                if agent_failed { " (with --agent to use another command)" } else { "" };
+            let otherwise = match held.hold.cause {
+                HoldCause::ProviderError if !connected => " (with --agent to use another command)",
+                HoldCause::MissingFolder if !(connected && owned) => " --folder NEW_PATH",
+                _ => "",
+            };
             (format!("{}{finishing}", held_because(held)), command("resume") + otherwise)
         }
         _ => match run.attempt().map(|attempt| (&attempt.step, &attempt.task)) {
@@ -96,6 +98,7 @@ fn held_because(Held { hold, by }: &Held) -> String {
         HoldCause::Aborted => "the user stopped the turn",
         HoldCause::ProviderError => "the agent failed",
         HoldCause::TurnLost => "a turn was cut off",
+        HoldCause::MissingFolder => "its folder is gone",
         HoldCause::CrashLoop => "paused after repeated crashes",
     };
     hold.detail.as_ref().map_or(cause.into(), |detail| format!("{cause}: {detail}"))

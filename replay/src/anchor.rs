@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use midrun_core::chain::Head;
 use midrun_core::id::RunId;
-use midrun_core::{Code, Error, Result, json};
-use midrun_store::{FORMAT, Reader};
+use midrun_core::{Code, Error, Result};
+use midrun_store::{Reader, check_format};
 use serde::{Deserialize, Serialize};
 
 use crate::Report;
@@ -21,16 +21,15 @@ impl Anchor {
     /// The heads of one run or of the whole store, at one moment.
     pub fn take(reader: &Reader, run: Option<&RunId>) -> Result<Self> {
         let streams = reader.streams(run)?.into_iter().map(|stream| (stream.id, stream.head));
-        Ok(Self { format: FORMAT, streams: streams.collect() })
+        Ok(Self { format: reader.format()?, streams: streams.collect() })
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let anchor: Self =
-            serde_json::from_value(json::parse(text, Code::Usage)?).map_err(|error| {
-                Error::new(Code::Usage, format!("this is not an anchor: {error}"))
-                    .with_hint("`midrun anchor` writes one")
-            })?;
-        crate::import::check_format(anchor.format).map(|()| anchor)
+        let anchor: Self = serde_json::from_str(text).map_err(|error| {
+            Error::new(Code::Usage, format!("this is not an anchor: {error}"))
+                .with_hint("`midrun anchor` writes one")
+        })?;
+        check_format("the anchor", anchor.format).map(|()| anchor)
     }
 
     /// Accounts for each anchored stream that was not `seen`. Only a tombstone can.

@@ -1,7 +1,6 @@
 //! Judges history again. Each event is put back to the rules that should have produced it, so a
 //! forgery fails here even though its hashes are in order.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use midrun_core::actor::{Actor, ActorType};
@@ -10,9 +9,9 @@ use midrun_core::decision::{Context, Sequel};
 use midrun_core::duty::{self, Duty};
 use midrun_core::event::Event;
 use midrun_core::fact::{
-    Conversation, Creation, End, Fact, Finish, Host, Outcome, StopCause, Subject, Task,
+    Conversation, Creation, End, Fact, Finish, Host, Outcome, StopCause, Subject, Task, TurnEnd,
 };
-use midrun_core::id::{RequestId, RunId};
+use midrun_core::id::RequestId;
 use midrun_core::json::{sketch, to_canonical};
 use midrun_core::payload::{Payload, Values};
 use midrun_core::run::Run;
@@ -20,20 +19,17 @@ use midrun_core::workflow::{Definition, NodeKind};
 use midrun_core::{Error, Hash, Result, session};
 use serde_json::json;
 
-/// What each audited run would pass on to a restart: its definition and its final root settings.
-#[derive(Default)]
-pub struct Lineage(HashMap<RunId, (Hash, Option<Hash>)>);
+use crate::earlier_rules;
+use crate::lineage::Lineage;
 
-impl Lineage {
-    pub fn note(&mut self, run: &Run) {
-        if run.ended.is_some() {
-            self.0.insert(run.id.clone(), (run.definition, run.root().binding().map(|it| it.hash)));
-        }
-    }
+#[derive(Default)]
+pub struct Auditor {
+    definition: Option<Definition>,
+    /// How many events were decided by earlier rules, under which they may have been right.
+    pub unjudged: u64,
+    /// What a restart inherited, if that could not be followed to its source.
+    pub unchecked: Option<String>,
 }
-
-#[derive(Default)]
-pub struct Auditor(Option<Definition>);
 
 impl Auditor {
     /// `run` is the state before `event`, if there is one yet.
@@ -44,14 +40,17 @@ impl Auditor {
         values: &dyn Values,
         lineage: &Lineage,
     ) -> Result<()> {
-        let judged = match (run.zip(self.0.as_ref()), &event.fact) {
+        let judged = match (run.zip(self.definition.as_ref()), &event.fact) {
             (Some((run, definition)), fact) => {
                 let key = event.request.as_ref().map(|request| &request.id);
                 let cx = Context { actor: &event.actor, key, now: event.at, definition, values };
-                if event.actor.kind == ActorType::Policy {
-                    owner(run, fact, cx)
-                } else {
-                    caller(run, fact, cx)
+                let judge = if event.actor.kind == ActorType::Policy { owner } else { caller };
+                match judge(run, fact, cx) {
+                    Err(objection) if earlier_rules::may_explain(run, fact, &objection, cx) => {
+                        self.unjudged += 1;
+                        Ok(())
+                    }
+                    judged => judged,
                 }
             }
             (None, _) if event.actor.kind == ActorType::Policy => Err(unprompted()),
@@ -59,7 +58,8 @@ impl Auditor {
                 let definition = Definition::from_recorded(Arc::unwrap_or_clone(
                     values.value(creation.definition)?,
                 ))?;
-                created(creation, self.0.insert(definition), &event.actor, lineage)
+                created(event, creation, self.definition.insert(definition), lineage)
+                    .map(|unchecked| self.unchecked = unchecked)
             }
             (None, Fact::RunPruned { .. }) => not_for_models(&event.actor, "prune runs"),
             (None, _) => Ok(()),
@@ -72,38 +72,35 @@ impl Auditor {
     }
 }
 
+/// Says what could not be checked, if anything.
 fn created(
+    event: &Event,
     creation: &Creation,
     definition: &Definition,
-    actor: &Actor,
     lineage: &Lineage,
-) -> Result<()> {
+) -> Result<Option<String>> {
+    let actor = &event.actor;
     if actor.session().is_some_and(|session| session != creation.conversation.session) {
         not_for_models(actor, "start a run in another session")?;
     }
     if creation.workflow != definition.root().name {
         return Err(Error::mismatch("its workflow", &definition.root().name, &creation.workflow));
     }
-    let recorded = (creation.definition, creation.settings);
-    let expected = match creation.origin.as_ref().filter(|origin| origin.restart) {
-        // A run stands alone, so its parent may have been pruned or left out of an export.
-        Some(origin) => lineage.0.get(&origin.run).copied().unwrap_or(recorded),
-        None if creation.progress.is_some() => {
-            return Err(Error::corrupt("only a restart inherits work"));
-        }
-        None => (
-            creation.definition,
-            definition.root().settings.as_ref().map(|it| Hash::of_value(&it.initial)),
-        ),
-    };
-    if expected == recorded {
-        return Ok(());
+    if let Some(origin) = creation.origin.as_ref().filter(|origin| origin.restart) {
+        return lineage.check(&event.stream, &origin.run, creation, actor);
     }
-    Err(Error::mismatch(
-        "its definition and initial settings",
-        to_canonical(&expected),
-        to_canonical(&recorded),
-    ))
+    if creation.progress.is_some() {
+        return Err(Error::corrupt("only a restart inherits work"));
+    }
+    let initial = definition.root().settings.as_ref().map(|it| Hash::of_value(&it.initial));
+    if creation.settings != initial {
+        return Err(Error::mismatch(
+            "its initial settings",
+            to_canonical(&initial),
+            to_canonical(&creation.settings),
+        ));
+    }
+    Ok(None)
 }
 
 /// A fact that a person, model or program recorded must be one that its command yields.
@@ -118,7 +115,11 @@ fn caller(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
         Fact::StepFinished(finish) => reply(run, finish, cx)?,
         Fact::StepRetried { .. } => Command::Resume { settle: Some(Settle::Retry) },
         Fact::FollowUpRemoved { id } => Command::RemoveFollowUp { id: id.to_string() },
+        Fact::Paused(_) | Fact::TurnEnded { end: TurnEnd::Aborted, .. } if run.ended.is_some() => {
+            Command::Cancel
+        }
         Fact::Paused(_) => Command::Pause,
+        Fact::FolderChanged { folder } => Command::ChangeFolder(folder.clone()),
         Fact::Resumed {} => Command::Resume { settle: None },
         Fact::StepStopped { .. } | Fact::RunEnded(_) => Command::Cancel,
         Fact::MessageQueued { subject: Subject::Notice(_), .. }
@@ -189,8 +190,9 @@ fn owner(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
                 _ => Ok(()),
             }
         }
-        Fact::StepStopped { cause: StopCause::Parked | StopCause::Crashed, .. } => {
-            let duties = [Duty::Park, Duty::Recover { connected: false }];
+        Fact::StepStopped { cause: StopCause::Parked | StopCause::Crashed, .. }
+        | Fact::OwnerDied {} => {
+            let duties = [Duty::Park, Duty::Recover { connected: false, after_crash: true }];
             let facts = duties.into_iter().map(|duty| Ok(duty::decide(run, duty, cx)?.facts));
             among(&facts.collect::<Result<Vec<_>>>()?.concat(), fact)
         }
@@ -198,7 +200,7 @@ fn owner(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
         | Fact::StepFinished(_)
         | Fact::StepStopped { .. }
         | Fact::RunEnded(_) => {
-            let facts = duty::decide(run, Duty::Advance { can_call: &|_| true }, cx)?.facts;
+            let facts = duty::decide(run, Duty::Advance(&duty::Complete), cx)?.facts;
             among(&facts[..facts.len().min(1)], fact)
         }
         Fact::MessageClaimed { message } => match session::next_message(&[run]) {

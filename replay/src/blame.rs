@@ -7,8 +7,10 @@ use std::rc::Rc;
 use json_patch::PatchOperation;
 use json_patch::jsonptr::Pointer;
 use midrun_core::actor::{Actor, ActorType};
+use midrun_core::event::Event;
 use midrun_core::fact::{Fact, Step};
-use midrun_core::id::{NodePath, ScopeId};
+use midrun_core::id::{NodePath, RunId, ScopeId};
+use midrun_core::run::Run;
 use midrun_core::time::Timestamp;
 use midrun_core::{Code, Error, Result, json};
 use midrun_projections::{Detail, RefusalView};
@@ -30,6 +32,10 @@ pub struct Blame {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actor_name: Option<String>,
     pub at: Timestamp,
+    /// The earlier run that it was inherited from by restarts, and that `change_number` counts in.
+    /// If that run has been pruned, nothing more is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited_from: Option<RunId>,
     pub first_seen_by: Option<NodePath>,
     /// Refused changes at this path, above it or below it.
     pub refusals: Vec<RefusalView>,
@@ -43,14 +49,52 @@ pub fn blame(
     path: &str,
     detail: Detail,
 ) -> Result<Vec<Blame>> {
-    let mut tracked: Option<(Value, Mark)> = None;
+    let mut tracked = None;
+    let mut refusals = Vec::new();
+    for (earlier, scope) in inheritance(reader, stream, scope)? {
+        (tracked, refusals) = track(reader, &earlier, &scope, tracked)?;
+    }
+    rows(tracked, &refusals, &stream.id, scope, path, detail)
+}
+
+/// The scopes that `scope` was inherited from by restarts, oldest first, and then itself.
+fn inheritance(
+    reader: &Reader,
+    stream: &Stream,
+    scope: &ScopeId,
+) -> Result<Vec<(Stream, ScopeId)>> {
+    let mut line = reader.restart_line(&stream.id)?;
+    line.pop();
+    let mut scopes = vec![(stream.clone(), scope.clone())];
+    while let (Some(parent), Some((child, scope))) = (line.pop(), scopes.last()) {
+        let start = Run::begin(&reader.record(child, 1)?, reader)?;
+        let Ok((frame, _)) = start.scope(scope.as_str()) else { break };
+        let inherited = ScopeId::new(&parent.id, frame.mount(), frame.invocation);
+        scopes.push((parent, inherited));
+    }
+    scopes.reverse();
+    Ok(scopes)
+}
+
+/// A scope's value, and who wrote each part of it.
+type Tracked = (Value, Mark);
+
+/// Follows a scope through one run, from what it `inherited`. Also returns the refused changes.
+fn track(
+    reader: &Reader,
+    stream: &Stream,
+    scope: &ScopeId,
+    mut inherited: Option<Tracked>,
+) -> Result<(Option<Tracked>, Vec<Event>)> {
+    let mut tracked: Option<Tracked> = None;
     let mut refusals = Vec::new();
     // Every change since the last step shares the cell that the next step fills.
     let mut next_step = Rc::new(OnceCell::new());
     walk(reader, stream, |run, record| {
         let event = &record.event;
-        let stamp = |change| {
+        let stamp = |source: &RunId, change| {
             Rc::new(Stamp {
+                run: source.clone(),
                 change,
                 actor: event.actor.clone(),
                 at: event.at,
@@ -63,11 +107,16 @@ pub fn blame(
             (None, _) => {
                 let open = run.scopes().find(|(_, open)| open.id == *scope);
                 tracked = open.map(|(_, open)| {
-                    ((*open.value).clone(), Mark::new(&open.value, None, &stamp(0)))
+                    let parent = run.origin.as_ref().filter(|it| it.restart && event.number == 1);
+                    let stamp = stamp(parent.map_or(&run.id, |origin| &origin.run), 0);
+                    let passed_on = inherited.take().filter(|(value, _)| *value == *open.value);
+                    passed_on.unwrap_or_else(|| {
+                        ((*open.value).clone(), Mark::new(&open.value, None, &stamp))
+                    })
                 });
             }
             (Some((value, mark)), Fact::SettingsChanged(change)) if change.scope == *scope => {
-                let stamp = stamp(change.change);
+                let stamp = stamp(&run.id, change.change);
                 change
                     .patch
                     .operations()
@@ -75,7 +124,7 @@ pub fn blame(
                     .try_for_each(|op| mark.apply(value, op, &stamp).ok_or_else(unfit))?;
             }
             (_, Fact::ChangeRefused { scope: refused, .. }) if refused == scope => {
-                refusals.extend(RefusalView::of(event, detail));
+                refusals.push(event.clone());
             }
             (_, Fact::StepStarted { step, .. }) if sees(step) => {
                 drop(std::mem::take(&mut next_step).set(step.node.clone()))
@@ -87,6 +136,19 @@ pub fn blame(
         }
         Ok(false)
     })?;
+    Ok((tracked, refusals))
+}
+
+fn rows(
+    tracked: Option<Tracked>,
+    refusals: &[Event],
+    asked_of: &RunId,
+    scope: &ScopeId,
+    path: &str,
+    detail: Detail,
+) -> Result<Vec<Blame>> {
+    let refusals: Vec<_> =
+        refusals.iter().filter_map(|event| RefusalView::of(event, detail)).collect();
     let missing = || {
         Error::new(Code::NotFound, format!("{scope} has nothing at `{path}`"))
             .with_hint("`midrun settings` shows the value")
@@ -95,7 +157,7 @@ pub fn blame(
     let pointer = Pointer::parse(path).map_err(|_| missing())?;
     let mut rows = Vec::new();
     let (value, mark) = value.pointer(path).zip(mark.find(pointer)).ok_or_else(missing)?;
-    mark.leaves(value, path, &mut |path, value, Stamp { change, actor, at, seen_by }| {
+    mark.leaves(value, path, &mut |path, value, Stamp { run, change, actor, at, seen_by }| {
         let within =
             |inner: &str, outer: &str| format!("{inner}/").starts_with(&format!("{outer}/"));
         let related =
@@ -110,6 +172,7 @@ pub fn blame(
                 .filter(|_| detail == Detail::Full)
                 .map(|actor| actor.name.to_string()),
             at: *at,
+            inherited_from: (run != asked_of).then(|| run.clone()),
             first_seen_by: seen_by.get().cloned(),
             refusals: refusals.iter().rev().filter(related).take(5).cloned().collect(),
         });
@@ -122,6 +185,7 @@ fn unfit() -> Error {
 }
 
 struct Stamp {
+    run: RunId,
     change: u64,
     actor: Actor,
     at: Timestamp,

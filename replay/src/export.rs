@@ -1,5 +1,6 @@
 //! Writes a run or a store as JSON Lines that can be checked with BLAKE3 alone.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use midrun_core::chain::Head;
@@ -7,7 +8,7 @@ use midrun_core::id::RunId;
 use midrun_core::json::to_canonical;
 use midrun_core::payload::check_value;
 use midrun_core::{Error, Hash, Result, VERSION};
-use midrun_store::{FORMAT, Reader};
+use midrun_store::{Reader, Stream};
 use serde::{Deserialize, Serialize};
 
 /// The first line.
@@ -16,7 +17,7 @@ pub struct Header {
     pub export: String,
     pub format: i64,
     pub release: String,
-    /// The one run that the file holds. Without it, the file holds a whole store.
+    /// The run that the file holds, with those that it was restarted from. Without it, the file holds a whole store.
     pub run: Option<RunId>,
 }
 
@@ -30,9 +31,9 @@ pub struct Trailer {
 
 #[derive(Serialize, Deserialize)]
 pub struct End {
+    pub head: Hash,
+    pub length: u64,
     pub stream: RunId,
-    #[serde(flatten)]
-    pub head: Head,
 }
 
 /// Links and values are checked on the way, so a damaged store yields an error and no trailer.
@@ -42,32 +43,52 @@ pub fn export(
     out: &mut dyn Write,
     progress: &dyn Fn(u64),
 ) -> Result<()> {
-    let streams = reader.streams(run)?;
+    let streams = run.map_or_else(|| reader.streams(None), |run| reader.restart_line(run))?;
     let header = Header {
         export: "midrun".into(),
-        format: FORMAT,
+        format: reader.format()?,
         release: VERSION.into(),
         run: run.cloned(),
     };
     write(out, &[to_canonical(&header).as_bytes(), b"\n"])?;
     let mut values = 0;
-    reader.each_value(run.and(streams.first()), |hash| {
+    let mut write_value = |hash| {
         values += 1;
         let body = reader.blob(hash, |stored| check_value(hash, stored).map(<[u8]>::to_vec))?;
         write_entry(out, hash, "value", &body)
-    })?;
+    };
+    match run {
+        Some(_) => values_of(reader, &streams)?.into_iter().try_for_each(write_value)?,
+        None => reader.each_value(&mut write_value)?,
+    }
     for stream in &streams {
         let mut head = Head::default();
-        reader.scan(stream, 1..=stream.head.length, |row| {
-            progress(1);
-            write_entry(out, row.follow(&stream.id, &mut head)?.hash, "event", row.body)
-        })?;
-        head.ends_at(&stream.id, stream.head)?;
+        while head != stream.head {
+            let batch = reader.next_batch(stream, &mut head)?;
+            progress(batch.len() as u64);
+            batch
+                .iter()
+                .try_for_each(|(record, body)| write_entry(out, record.hash, "event", body))?;
+        }
     }
-    let streams =
-        streams.into_iter().map(|stream| End { stream: stream.id, head: stream.head }).collect();
+    let streams = streams
+        .into_iter()
+        .map(|stream| End { head: stream.head.hash, length: stream.head.length, stream: stream.id })
+        .collect();
     write(out, &[to_canonical(&Trailer { streams, values }).as_bytes(), b"\n"])?;
     out.flush().map_err(unwritten)
+}
+
+/// The values that these streams refer to, by their events and not by the table of uses.
+fn values_of(reader: &Reader, streams: &[Stream]) -> Result<BTreeSet<Hash>> {
+    let mut hashes = BTreeSet::new();
+    for stream in streams {
+        reader.follow(stream, &mut Head::default(), stream.head.length, |record, _| {
+            hashes.extend(record.event.fact.values());
+            Ok(())
+        })?;
+    }
+    Ok(hashes)
 }
 
 fn write_entry(out: &mut dyn Write, hash: Hash, member: &str, body: &[u8]) -> Result<()> {

@@ -3,40 +3,38 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
 use midrun_core::chain::Head;
 use midrun_core::id::RunId;
 use midrun_core::payload::{Values, check_value, read_value};
-use midrun_core::{Code, Error, Hash, Result, VERSION, json, text};
-use midrun_store::FORMAT;
+use midrun_core::{Code, Error, Hash, Result};
+use midrun_store::check_format;
+use serde::Deserialize;
 use serde_json::Value;
 
-use crate::audit::Lineage;
 use crate::export::{Header, Trailer};
+use crate::export_lines::{self, Entry, Lines};
 use crate::index::Index;
+use crate::lineage::Lineage;
 use crate::replay::{Replay, Vault};
 use crate::{Inquiry, Report};
-
-/// Longer than any line that midrun writes.
-const LINE_BYTES: u64 = 64 << 20;
 
 pub fn verify_export(path: &Path, inquiry: &Inquiry<'_>) -> Result<Report> {
     let open = || {
         File::open(path)
             .map_err(|error| Error::new(Code::NotFound, format!("{}: {error}", path.display())))
     };
-    let mut lines =
-        Lines { input: BufReader::with_capacity(1 << 16, open()?), offset: 0, buffer: vec![] };
+    let mut lines = Lines::new(BufReader::with_capacity(1 << 16, open()?));
     let header =
-        lines.next().ok().flatten().and_then(|line| serde_json::from_value::<Header>(line).ok());
+        lines.next().ok().flatten().and_then(|line| export_lines::parse::<Header>(&line).ok());
     let header = header.filter(|header| header.export == "midrun").ok_or_else(|| {
         Error::new(Code::UnsupportedStore, format!("{} is not a midrun export", path.display()))
             .with_hint("`midrun export` writes one. To verify a store, name it with --db")
     })?;
-    check_format(header.format)?;
+    check_format("the file", header.format)?;
     let shelf = Shelf { file: RefCell::new(open()?), offsets: BTreeMap::new() };
     let (report, lineage, index, ends) = Default::default();
     let mut import =
@@ -47,17 +45,6 @@ pub fn verify_export(path: &Path, inquiry: &Inquiry<'_>) -> Result<Report> {
         import.conclude(&header, &trailer)?;
     }
     Ok(import.report)
-}
-
-pub fn check_format(format: i64) -> Result<()> {
-    if format == FORMAT {
-        return Ok(());
-    }
-    Err(Error::new(
-        Code::UnsupportedStore,
-        format!("the file has format {format}, and midrun {VERSION} reads format {FORMAT}"),
-    )
-    .with_hint("upgrade midrun"))
 }
 
 struct Import<'a> {
@@ -81,20 +68,16 @@ impl Import<'_> {
                 (lines.offset, |error: Error| error.at(format_args!("line {number}")));
             let Some(line) = lines.next().map_err(at)? else { break };
             self.inquiry.advance(lines.offset - offset);
-            let hash = line["hash"].as_str().and_then(|hash| hash.parse::<Hash>().ok());
-            match (hash, line.get("value"), line.get("event"), line.as_object().map(|it| it.len()))
-            {
-                (Some(hash), Some(value), None, Some(2)) => {
+            match export_lines::entry(&line).map_err(at)? {
+                Some(Entry::Value(hash, body)) => {
                     self.values += 1;
-                    let checked = check_value(hash, Some(&json::canonical(value))).map(drop);
-                    if self.report.note(None, checked.map_err(at))?.is_some() {
-                        self.shelf.offsets.insert(Shelf::key(hash), offset);
-                    }
+                    // A file of nothing but faults must not fill memory with them, so this ends it.
+                    check_value(hash, Some(&body)).map_err(at)?;
+                    self.shelf.offsets.insert(Shelf::key(hash), offset);
                 }
-                (Some(hash), None, Some(event), Some(2)) => self.event(hash, event).map_err(at)?,
-                _ => {
-                    let trailer = serde_json::from_value(line);
-                    let trailer = trailer.map_err(|_| {
+                Some(Entry::Event(hash, body)) => self.event(hash, &body).map_err(at)?,
+                None => {
+                    let trailer = export_lines::parse(&line).map_err(|_| {
                         at(Error::corrupt("it is not a value, an event or the trailer"))
                     })?;
                     return match lines.next() {
@@ -107,11 +90,14 @@ impl Import<'_> {
         Err(Error::corrupt("the file is cut short: it has no trailer").with_hint("export it again"))
     }
 
-    fn event(&mut self, hash: Hash, event: &Value) -> Result<()> {
-        let id: RunId = event["stream"]
-            .as_str()
-            .ok_or_else(|| Error::corrupt("its event names no stream"))?
-            .into();
+    fn event(&mut self, hash: Hash, body: &[u8]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Addressed {
+            stream: RunId,
+        }
+
+        let Addressed { stream: id } = serde_json::from_slice(body)
+            .map_err(|_| Error::corrupt("its event names no stream"))?;
         if self.current.as_ref().is_none_or(|(replay, ..)| replay.id != id) {
             self.close_stream()?;
             if self.ends.contains_key(&id) {
@@ -122,8 +108,7 @@ impl Import<'_> {
             .current
             .get_or_insert_with(|| (Replay::new(&id, self.inquiry), Head::default(), Ok(())));
         if read.is_ok() {
-            let body = json::canonical(event);
-            let record = head.follow(&id, hash, &body);
+            let record = head.follow(&id, hash, body);
             *read = record
                 .and_then(|record| replay.accept(record, body.len(), &self.shelf, &self.lineage));
         }
@@ -138,10 +123,14 @@ impl Import<'_> {
         let sound = self.report.note(Some(&replay.id), checked)?.is_some();
         self.ends.insert(replay.id.clone(), sound.then_some(head));
         if sound {
+            self.report.add_doubts(&replay);
             self.report.events += head.length;
             self.report.anchored += u64::from(replay.is_anchored());
             match replay.id == RunId::INDEX {
-                true => self.index = Some(replay.index),
+                true => {
+                    self.lineage.learn(&replay.index);
+                    self.index = Some(replay.index);
+                }
                 false => self.report.runs += 1,
             }
         }
@@ -150,8 +139,11 @@ impl Import<'_> {
 
     /// Checks that nothing which the trailer, the header, the index or the anchor names is missing.
     fn conclude(&mut self, header: &Header, trailer: &Trailer) -> Result<()> {
-        let listed: BTreeMap<&RunId, Head> =
-            trailer.streams.iter().map(|end| (&end.stream, end.head)).collect();
+        let listed: BTreeMap<&RunId, Head> = trailer
+            .streams
+            .iter()
+            .map(|end| (&end.stream, Head { hash: end.head, length: end.length }))
+            .collect();
         let index = self.index.take().unwrap_or_default();
         let principal = header.run.clone().unwrap_or(RunId::INDEX);
         let named = listed
@@ -182,32 +174,6 @@ impl Import<'_> {
     }
 }
 
-struct Lines<R> {
-    input: R,
-    offset: u64,
-    buffer: Vec<u8>,
-}
-
-impl<R: BufRead> Lines<R> {
-    /// The next line that is not blank.
-    fn next(&mut self) -> Result<Option<Value>> {
-        self.buffer.clear();
-        while self.buffer.trim_ascii().is_empty() {
-            self.buffer.clear();
-            let read = self.input.by_ref().take(LINE_BYTES).read_until(b'\n', &mut self.buffer);
-            match read.map_err(|error| Error::io("read the export", error))? {
-                0 => return Ok(None),
-                bytes => self.offset += bytes as u64,
-            }
-        }
-        let line = text::decode(&self.buffer, Code::Corrupt)
-            .and_then(|line| json::parse(&line, Code::Corrupt));
-        line.map(Some).map_err(|error| {
-            Error::corrupt(error.message()).with_hint("the file is damaged or cut short")
-        })
-    }
-}
-
 /// The file's values, which are read again when needed and not kept.
 struct Shelf {
     file: RefCell<File>,
@@ -228,8 +194,11 @@ impl Values for Shelf {
         };
         let mut file = self.file.borrow_mut();
         file.seek(SeekFrom::Start(offset)).map_err(|error| Error::io("read the export", error))?;
-        let line = Lines { input: BufReader::new(&mut *file), offset, buffer: vec![] }.next()?;
-        read_value(hash, line.map(|line| json::canonical(&line["value"])).as_deref())
+        let line = Lines::new(BufReader::new(&mut *file)).next()?.unwrap_or_default();
+        match export_lines::entry(&line)? {
+            Some(Entry::Value(_, body)) => read_value(hash, Some(&body)),
+            _ => read_value(hash, None),
+        }
     }
 }
 

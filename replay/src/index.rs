@@ -49,6 +49,10 @@ impl Index {
         self.0.iter().filter(|(_, entry)| entry.pruned.is_none()).map(|(run, _)| run)
     }
 
+    pub fn pruned_runs(&self) -> impl Iterator<Item = &RunId> {
+        self.0.iter().filter(|(_, entry)| entry.pruned.is_some()).map(|(run, _)| run)
+    }
+
     pub fn tombstone(&self, run: &RunId) -> Option<Head> {
         self.0.get(run)?.pruned
     }

@@ -6,6 +6,7 @@ use midrun_core::{Code, Error, Result};
 use serde::Serialize;
 
 use crate::Anchor;
+use crate::replay::Replay;
 
 #[derive(Clone, Copy, Default)]
 pub struct Inquiry<'a> {
@@ -28,6 +29,17 @@ pub struct Report {
     pub pruned: Vec<RunId>,
     /// How many streams still hold the head that the anchor recorded.
     pub anchored: u64,
+    /// How many events an audit could not judge, because an earlier release's rules decided them.
+    pub unjudged: u64,
+    /// What else an audit could not check.
+    pub unchecked: Vec<Unchecked>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Unchecked {
+    #[serde(rename = "runId")]
+    pub run: RunId,
+    pub what: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -36,6 +48,7 @@ pub struct Damage {
     pub stream: Option<RunId>,
     pub message: String,
     pub hint: String,
+    pub code: Code,
 }
 
 impl Inquiry<'_> {
@@ -52,25 +65,49 @@ impl Report {
         result: Result<T>,
     ) -> Result<Option<T>> {
         match result {
-            Err(error) if matches!(error.code(), Code::Corrupt | Code::NotFound) => {
+            Err(error) if is_damage(&error) => {
                 let (message, hint) = (error.message().into(), error.hint().into());
-                self.damaged.push(Damage { stream: stream.cloned(), message, hint });
+                self.damaged.push(Damage {
+                    stream: stream.cloned(),
+                    message,
+                    hint,
+                    code: error.code(),
+                });
                 Ok(None)
             }
             other => other.map(Some),
         }
     }
 
-    /// The `corrupt` error that sums up the damage, if there is any.
+    /// Notes what the audit of a sound stream had to leave open.
+    pub(crate) fn add_doubts(&mut self, replay: &Replay) {
+        let Some(auditor) = &replay.auditor else { return };
+        self.unjudged += auditor.unjudged;
+        self.unchecked.extend(
+            auditor.unchecked.clone().map(|what| Unchecked { run: replay.id.clone(), what }),
+        );
+    }
+
+    /// The error that sums up the damage, if there is any.
     pub fn verdict(&self) -> Result<()> {
         let Some(first) = self.damaged.first() else { return Ok(()) };
-
-        let error = Error::corrupt(&first.message).with_hint(&first.hint);
+        // A store that only a later release can read is not thereby damaged.
+        let is_all_newer = self.damaged.iter().all(|it| it.code == Code::UnsupportedStore);
+        let code = if is_all_newer { Code::UnsupportedStore } else { Code::Corrupt };
+        let error = Error::new(code, &first.message).with_hint(&first.hint);
         Err(match self.damaged.len() as u64 - 1 {
             0 => error,
             more => error.and(format_args!("And {}", count(more, "more fault"))),
         })
     }
+}
+
+/// Whether the error is about one stream's data, so that the others can still be checked.
+fn is_damage(error: &Error) -> bool {
+    matches!(
+        error.code(),
+        Code::Corrupt | Code::NotFound | Code::StaleProjection | Code::UnsupportedStore
+    )
 }
 
 #[cfg(test)]

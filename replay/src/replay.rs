@@ -11,8 +11,9 @@ use midrun_core::{Error, Hash, Result};
 use midrun_projections::Projection;
 
 use crate::Inquiry;
-use crate::audit::{Auditor, Lineage};
+use crate::audit::Auditor;
 use crate::index::Index;
+use crate::lineage::Lineage;
 use crate::settings_check::SettingsCheck;
 
 /// How many checked values a replay remembers before it forgets them all.
@@ -46,7 +47,7 @@ pub struct Replay {
     anchored: Option<Head>,
     checked: Remembered,
     settings: SettingsCheck,
-    auditor: Option<Auditor>,
+    pub auditor: Option<Auditor>,
 }
 
 impl Replay {
@@ -114,6 +115,15 @@ impl Replay {
 
     /// Ends the replay, given how reading went. Of several faults, the earliest is reported.
     pub fn finish(&mut self, read: Result<()>, lineage: &mut Lineage) -> Result<()> {
+        let finished = self.first_fault(read);
+        if self.auditor.is_some() && self.id != RunId::INDEX {
+            let sound = self.state.as_ref().filter(|_| finished.is_ok());
+            lineage.note(&self.id, sound.map(|state| &state.run));
+        }
+        finished
+    }
+
+    fn first_fault(&mut self, read: Result<()>) -> Result<()> {
         // Only accepted changes were pushed, so any fault among them comes before one in reading.
         if let Some((number, error)) = std::mem::take(&mut self.settings).finish() {
             return Err(chain::at(error, &self.id, number));
@@ -127,10 +137,6 @@ impl Replay {
             );
             return Err(chain::at(error, &self.id, self.length + 1));
         }
-        self.state
-            .iter()
-            .filter(|_| self.auditor.is_some())
-            .for_each(|state| lineage.note(&state.run));
         Ok(())
     }
 

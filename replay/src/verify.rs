@@ -12,10 +12,10 @@ use midrun_core::payload::check_value;
 use midrun_core::time::Timestamp;
 use midrun_core::{Code, Error, Hash, Result};
 use midrun_projections::Summary;
-use midrun_store::{Loaded, REBUILD, Reader, Store, Stream, Tables};
+use midrun_store::{Loaded, Reader, Store, Stream, Tables};
 
-use crate::audit::Lineage;
 use crate::index::Index;
+use crate::lineage::Lineage;
 use crate::replay::{Replay, Vault};
 use crate::{Inquiry, Report};
 
@@ -84,7 +84,7 @@ impl<'a> Survey<'a> {
     fn run(mut self) -> Result<Self> {
         let reader = self.reader;
         if let Some(run) = self.inquiry.run {
-            for id in self.ancestry(run) {
+            for id in self.runs_to_follow(run)? {
                 self.stream(&id, reader.tables(&id), false)?;
             }
             return Ok(self);
@@ -113,22 +113,19 @@ impl<'a> Survey<'a> {
         Ok(self)
     }
 
-    /// The run, and for an audit the surviving runs that it inherited settings from, oldest first.
-    fn ancestry(&self, run: &RunId) -> Vec<RunId> {
-        let parent = |id: &RunId| {
-            let Fact::RunCreated(creation) =
-                self.reader.record(&self.reader.stream(id).ok()?, 1).ok()?.event.fact
-            else {
-                return None;
-            };
-            let parent = creation.origin.filter(|origin| origin.restart && self.inquiry.audit)?.run;
-            // Keys rise with age, so even a forged origin cannot lead round in a circle.
-            (self.reader.stream(&parent).ok()?.key < self.reader.stream(id).ok()?.key)
-                .then_some(parent)
+    /// The run and, for an audit, the surviving runs that it was restarted from, oldest first.
+    fn runs_to_follow(&mut self, run: &RunId) -> Result<Vec<RunId>> {
+        let line = match self.reader.restart_line(run) {
+            Ok(line) if self.inquiry.audit => line,
+            _ => return Ok(vec![run.clone()]),
         };
-        let mut line: Vec<RunId> = std::iter::successors(Some(run.clone()), parent).collect();
-        line.reverse();
-        line
+        let first = self.reader.record(&line[0], 1).map(|record| record.event.fact);
+        if matches!(first, Ok(Fact::RunCreated(creation)) if creation.origin.as_ref().is_some_and(|it| it.restart))
+        {
+            // Only the index can say whether the missing parent was pruned, or never was.
+            self.stream(&RunId::INDEX, self.reader.tables(&RunId::INDEX), false)?;
+        }
+        Ok(line.into_iter().map(|stream| stream.id).collect())
     }
 
     /// Checks a stream and notes the result. Returns what it folds to as an index, if its log is sound.
@@ -143,6 +140,9 @@ impl<'a> Survey<'a> {
             tables.and_then(|tables| check(self.reader, tables, self.inquiry, &mut self.lineage));
         let checked = checked
             .and_then(|checked| if indexed { checked.against(&self.index) } else { Ok(checked) });
+        if checked.is_err() {
+            self.lineage.note(id, None);
+        }
         if checked.is_err() && self.was_pruned_meanwhile(id) {
             return Ok(None);
         }
@@ -154,6 +154,10 @@ impl<'a> Survey<'a> {
         if self.projections {
             self.report.note(Some(id), projections)?;
         }
+        if *id == RunId::INDEX {
+            self.lineage.learn(&replay.index);
+        }
+        self.report.add_doubts(&replay);
         self.report.runs += u64::from(*id != RunId::INDEX);
         self.report.events += stream.head.length;
         self.report.anchored += u64::from(replay.is_anchored());
@@ -195,7 +199,7 @@ impl Checked {
             let fault = Error::corrupt(
                 "the table of runs and the index stream disagree on whether it was abandoned",
             );
-            self.projections = self.projections.and(Err(fault.at(id).with_hint(REBUILD)));
+            self.projections = self.projections.and(Err(fault.at(id).in_projection()));
         }
         Ok(self)
     }
@@ -220,8 +224,8 @@ fn check(
         }
         keyed += i64::from(record.event.request.is_some());
         if projections.is_ok() {
-            projections = check_lookups(reader, &stream, &record)
-                .map_err(|error| at(error).with_hint(REBUILD));
+            projections =
+                check_lookups(reader, &stream, &record).map_err(|error| at(error).in_projection());
         }
         replay.accept(record, row.body.len(), reader, lineage)?;
         if snapshot.as_ref().is_some_and(|it| {
@@ -229,7 +233,7 @@ fn check(
         }) {
             projections =
                 Err(at(Error::corrupt("the snapshot after it differs from a fresh fold"))
-                    .with_hint(REBUILD));
+                    .in_projection());
         }
         if row.number % PROGRESS_STEP == 0 {
             inquiry.advance(PROGRESS_STEP);
@@ -243,9 +247,8 @@ fn check(
         return Err(chain::at(error, id, head.length + 1));
     }
     if keyed != requests {
-        projections = projections.and(Err(Error::mismatch("its request IDs", keyed, requests)
-            .at(id)
-            .with_hint(REBUILD)));
+        projections = projections
+            .and(Err(Error::mismatch("its request IDs", keyed, requests).at(id).in_projection()));
     }
     let abandoned =
         summary.as_ref().ok().filter(|stored| stored.abandoned).and_then(|stored| stored.ended);

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use midrun_core::actor::Evidence;
 use midrun_core::command::Command;
-use midrun_core::id::{RunId, SessionId};
+use midrun_core::fact::Fact;
+use midrun_core::id::{RequestKey, RunId, SessionId};
 use midrun_core::launch::Restart;
 use midrun_core::run::Phase;
 use midrun_core::text::{clip, list};
-use midrun_core::{Code, Error, Result};
+use midrun_core::workflow::Definition;
+use midrun_core::{Code, Error, RULES, Result};
 use midrun_projections::{Detail, RunRow, StatusView, Summary};
 use midrun_store::{Call, Committed, Filter, Launched, Loaded, NewRun, Store};
 
@@ -166,21 +168,42 @@ impl Client {
         })?
     }
 
-    /// Cancels a run, even one that fails verification. A live owner has verified its run already.
+    /// Cancels a run. One whose log is damaged cannot take another event, and is abandoned instead.
+    /// That cannot be undone, so no other failure leads to it.
     pub fn cancel(&mut self, id: &RunId, call: Call<'_>) -> Result<Committed> {
-        let reader = self.store.reader();
-        let verified = if self.is_owned(&reader.summary(id)?.session) {
-            Ok(())
-        } else {
-            midrun_replay::verify_run(reader, id).map(drop)
-        };
-        match verified.and_then(|()| self.command(id, call, &Command::Cancel)) {
+        let is_owned = self.is_owned(&self.store.reader().summary(id)?.session);
+        // A live owner has verified its run already, and a person who cancels should not wait for that.
+        if is_owned {
+            match self.command(id, call, &Command::Cancel) {
+                Err(error) if error.code() == Code::Corrupt => {}
+                result => return result,
+            }
+        }
+        match midrun_replay::verify_run(self.store.reader(), id) {
+            Ok(_) => self.command(id, call, &Command::Cancel),
             Err(error) if error.code() == Code::Corrupt => {
                 self.store.write(now(), |transaction| transaction.abandon(id, call))?;
                 Ok(Committed { event: None, repeated: false })
             }
-            result => result,
+            Err(error) => Err(error),
         }
+    }
+
+    /// The definition of the run that an earlier release created under this request ID. Today's release
+    /// may refuse that workflow, or have another built-in of its name, and a repeat must still find it.
+    pub fn definition_of_earlier_request(
+        &mut self,
+        key: &RequestKey,
+    ) -> Result<Option<Definition>> {
+        let reader = self.store.reader();
+        let index = reader.stream(&RunId::INDEX)?;
+        let Some(number) = reader.request(&index, key)? else { return Ok(None) };
+        let Fact::RunIndexed { run, .. } = reader.record(&index, number)?.event.fact else {
+            return Ok(None);
+        };
+        let Ok(loaded) = self.store.load(&run) else { return Ok(None) };
+        let (rules, definition) = (loaded.run().rules, loaded.run().definition);
+        (rules < RULES).then(|| self.store.reader().definition(definition)).transpose()
     }
 
     pub fn status(&mut self, id: &RunId, detail: Detail) -> Result<StatusView> {

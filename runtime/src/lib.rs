@@ -7,10 +7,12 @@
 mod action;
 mod ancestry;
 mod client;
+mod console;
 pub mod driver;
 mod lock;
 mod owner;
 mod process;
+mod restore;
 mod takeover;
 mod workers;
 
@@ -23,6 +25,7 @@ pub use client::{Client, Want};
 pub use driver::{Driver, Wait};
 pub use owner::{Link, Observer, Owner, Setup, Sight};
 pub use process::{Channel, reap};
+pub use restore::restore;
 pub use takeover::{Adoption, Resumption};
 pub use tokio_util::sync::CancellationToken;
 

@@ -64,6 +64,14 @@ pub fn inspect(locks: &Path, session: &SessionId) -> Option<String> {
     Some(file.read_to_string(&mut children).map_or(String::new(), |_| children))
 }
 
+/// Whether any session of the store with these locks has a live owner. This needs no readable store.
+pub fn any_owner(locks: &Path) -> bool {
+    let files = fs::read_dir(locks).into_iter().flatten().flatten();
+    files
+        .filter(|entry| entry.file_name().len() == 32)
+        .any(|entry| File::open(entry.path()).is_ok_and(|it| is_held(&it)))
+}
+
 /// Looking takes the lock shared, so it fails against an owner and is never mistaken for one.
 fn is_held(file: &File) -> bool {
     let held = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));

@@ -1,11 +1,13 @@
 //! A session's owner: a driver, a lock, and a loop that wakes it.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use midrun_core::duty::Surroundings;
 use midrun_core::event::Record;
 use midrun_core::id::{RequestId, RunId, SessionId};
 use midrun_core::message::Outgoing;
@@ -15,16 +17,15 @@ use midrun_store::{Holder, Loaded, Store};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
+use crate::console::{Console, Room};
 use crate::driver::{Aim, Driver, Effect, Report, Role, Tick, Time, Wait};
 use crate::lock::SessionLock;
 use crate::process::{Channel, Child, Nursery, Processes};
 use crate::workers::Workers;
-use crate::{Actions, now};
+use crate::{ActionFn, Actions, now};
 
 /// How often a waiting owner asks SQLite whether anyone else has written.
 const POLL: Duration = Duration::from_millis(25);
-/// How long an owner stays awake after a tick. A quick action ends sooner than a thread can be woken.
-const LINGER: Duration = Duration::from_micros(100);
 
 /// What an owner shows its observer.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +76,7 @@ pub struct Owner {
     driver: Driver,
     lock: Arc<SessionLock>,
     setup: Setup,
+    console: Console,
     began: Instant,
     sender: UnboundedSender<Report>,
     reports: UnboundedReceiver<Report>,
@@ -105,12 +107,11 @@ impl Owner {
         }
         let functions =
             setup.actions.as_ref().map(|actions| actions.functions.clone()).unwrap_or_default();
-        let can_call = Box::new(move |name: &str| functions.contains_key(name));
         let role = Role {
             connected: setup.link.is_some(),
             audience: setup.audience,
             wait: setup.wait,
-            can_call,
+            surroundings: Box::new(Machine { functions }),
         };
         let (sender, reports) = unbounded_channel();
         let (driver, setup) = (Driver::new(lease, role), setup.clone());
@@ -119,12 +120,14 @@ impl Owner {
             driver,
             lock,
             setup,
+            console: Console::start()?,
             began: Instant::now(),
             sender,
             reports,
             awaits: None,
         };
-        owner.tick(Aim::Recover)?;
+        let tick = owner.tick(Aim::Recover)?;
+        owner.show(&tick, None);
         Ok(Some(owner))
     }
 
@@ -133,40 +136,59 @@ impl Owner {
         self.sender.clone()
     }
 
-    /// Works on this thread until nothing is left that this owner stays for, or until `park`.
-    pub fn block_on(self, park: &CancellationToken) -> Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    /// Works until nothing is left that this owner stays for, or until `park`.
+    ///
+    /// This thread uses the store, and so can be kept waiting by another writer. Children are looked
+    /// after on a second one, which can therefore always stop them.
+    pub fn block_on(mut self, park: &CancellationToken) -> Result<()> {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| Error::io("start the owner", error))?;
-        runtime.block_on(self.run(park))
+        let result = runtime.block_on(self.run(park));
+        self.console.flush(park);
+        result
     }
 
-    async fn run(mut self, park: &CancellationToken) -> Result<()> {
+    async fn run(&mut self, park: &CancellationToken) -> Result<()> {
         let nursery = Nursery::new(self.lock.clone(), self.setup.binary.clone());
         let db = self.store.path().map(PathBuf::from).unwrap_or_default();
-        let mut workers = Workers::new(self.setup.clone(), db, nursery, self.reporter());
+        let mut workers = Workers::new(
+            self.setup.clone(),
+            db,
+            nursery,
+            self.console.clone(),
+            self.reporter(),
+            park,
+        );
         let left = park.run_until_cancelled(self.work(&mut workers)).await;
         workers.stop().await;
         match left {
-            Some(Ok(())) => Ok(()),
-            None => self.tick(Aim::Park).map(drop),
-            // Nothing more is written to a run that is damaged or no longer this owner's.
-            Some(Err(error)) => Err(error),
+            // After an error, nothing more is written to a run that is damaged or no longer this owner's.
+            Some(result) => result,
+            None => self.tick(Aim::Park).map(|tick| self.show(&tick, None)),
         }
     }
 
     async fn work(&mut self, workers: &mut Workers) -> Result<()> {
         loop {
+            let stops = self.driver.stop_cancelled(&mut self.store)?;
+            self.carry_out(stops, workers);
             let tick = match self.tick(Aim::Work) {
                 // The writer that holds the lock may only be stopped. Results wait in the driver.
-                Err(error) if error.code() == Code::Busy => Tick { again: true, ..Tick::default() },
+                Err(error) if error.code() == Code::Busy => {
+                    tokio::task::yield_now().await;
+                    continue;
+                }
                 tick => tick?,
             };
-            let store = &self.store;
-            for effect in tick.effects {
-                workers.carry_out(effect, |id| {
-                    store.cached(id).expect("an effect's run is open").run()
-                });
-            }
+            // Pure steps can outrun any reader, and nothing is lost by holding those back.
+            let is_racing = tick.again && tick.effects.is_empty() && !self.driver.is_working();
+            let room = if is_racing { Some(self.console.room().await) } else { None };
+            self.show(&tick, room);
+            self.carry_out(tick.effects, workers);
+            workers.set_alarm(
+                tick.alarm.and_then(|at| self.began.checked_add(Duration::from_millis(at.0))),
+            );
             if tick.left {
                 return Ok(());
             }
@@ -174,11 +196,15 @@ impl Owner {
         }
     }
 
-    async fn doze(&mut self) -> Result<()> {
-        let began = Instant::now();
-        while self.reports.is_empty() && began.elapsed() < LINGER {
-            tokio::task::yield_now().await;
+    fn carry_out(&self, effects: Vec<Effect>, workers: &mut Workers) {
+        for effect in effects {
+            workers.carry_out(effect, |id| {
+                self.store.cached(id).expect("an effect's run is open").run()
+            });
         }
+    }
+
+    async fn doze(&mut self) -> Result<()> {
         loop {
             if let Ok(Some(report)) = tokio::time::timeout(POLL, self.reports.recv()).await {
                 self.driver.report(report);
@@ -198,24 +224,47 @@ impl Owner {
             self.driver.report(report);
         }
         let steady = || Millis::from(self.began.elapsed());
-        let tick = self.driver.tick(
-            &mut self.store,
-            aim,
-            Time { wall: now(), steady: &steady },
-            &mut || self.lock.release(),
-        )?;
-        // A failure to show something never undoes it.
-        let show = |sight| drop((self.setup.observer)(sight));
+        let time = Time { wall: now(), steady: &steady };
+        self.driver.tick(&mut self.store, aim, time, &mut || self.lock.release())
+    }
+
+    fn show(&mut self, tick: &Tick, room: Option<Room>) {
         let journal = self.store.take_journal();
-        if !journal.is_empty() {
-            show(Sight::Events(&journal));
+        let lacks = tick.lacks.clone();
+        let awaits = (tick.awaits != self.awaits).then(|| tick.awaits.clone());
+        self.awaits.clone_from(&tick.awaits);
+        if journal.is_empty() && lacks.is_none() && awaits.is_none() {
+            return;
         }
-        tick.lacks.as_deref().map(Sight::Lacks).into_iter().for_each(show);
-        if tick.awaits != self.awaits {
-            show(Sight::Awaits(tick.awaits.as_ref()));
-            self.awaits.clone_from(&tick.awaits);
-        }
-        Ok(tick)
+        let observer = self.setup.observer.clone();
+        self.console.queue(room, move || {
+            // A failure to show something never undoes it.
+            let show = |sight| drop(observer(sight));
+            if !journal.is_empty() {
+                show(Sight::Events(&journal));
+            }
+            if let Some(action) = &lacks {
+                show(Sight::Lacks(action));
+            }
+            if let Some(request) = &awaits {
+                show(Sight::Awaits(request.as_ref()));
+            }
+        });
+    }
+}
+
+/// The real surroundings of an owner.
+struct Machine {
+    functions: Arc<HashMap<String, ActionFn>>,
+}
+
+impl Surroundings for Machine {
+    fn has_action(&self, name: &str) -> bool {
+        self.functions.contains_key(name)
+    }
+
+    fn has_folder(&self, path: &str) -> bool {
+        std::path::Path::new(path).is_dir()
     }
 }
 

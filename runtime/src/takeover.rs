@@ -15,6 +15,8 @@ pub struct Resumption {
     pub adopt: Option<Adoption>,
     /// Its host from now on.
     pub host: Option<Host>,
+    /// Its folder from now on.
+    pub folder: Option<String>,
     /// Leave any hold in place.
     pub keep_hold: bool,
 }
@@ -42,6 +44,9 @@ impl Client {
             .run()
             .admit(&call.caller.actor)
             .map_err(|error| call.explain(error))?;
+        if let Some(folder) = &how.folder {
+            self.command(id, Call { key: None, ..call }, &Command::ChangeFolder(folder.clone()))?;
+        }
         let session = self.relocate(id, call, how)?;
         let take = |client: &Self| match verified.run().is_open() {
             true => Owner::take(client.reopen()?, &session, setup, Some(verified.clone())),

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use midrun_core::decision::{Job, ShellWork, Work};
 use midrun_core::duty::JobEnd;
@@ -13,12 +14,13 @@ use midrun_core::message::Outgoing;
 use midrun_core::run::Run;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::action::{ActionCall, Progress};
+use crate::console::Console;
 use crate::driver::{Effect, Report};
 use crate::owner::{Setup, Sight};
-use crate::process::{Nursery, Program};
+use crate::process::{Echo, Nursery, Program};
 
 /// Set for some children only, so a value from an enclosing run must not show through.
 const PER_CHILD: [&str; 4] =
@@ -28,12 +30,15 @@ pub struct Workers {
     setup: Setup,
     db: PathBuf,
     nursery: Arc<Nursery>,
+    console: Console,
     reports: UnboundedSender<Report>,
     tasks: JoinSet<()>,
     /// Cancelled when the owner leaves.
     leaving: CancellationToken,
     job: CancellationToken,
     turn: CancellationToken,
+    /// Dropping it calls the alarm off.
+    alarm: Option<DropGuard>,
 }
 
 impl Workers {
@@ -41,10 +46,42 @@ impl Workers {
         setup: Setup,
         db: PathBuf,
         nursery: Nursery,
+        console: Console,
         reports: UnboundedSender<Report>,
+        park: &CancellationToken,
     ) -> Self {
-        let (tasks, leaving, job, turn) = Default::default();
-        Self { setup, db, nursery: Arc::new(nursery), reports, tasks, leaving, job, turn }
+        Self {
+            setup,
+            db,
+            nursery: Arc::new(nursery),
+            console,
+            reports,
+            tasks: JoinSet::new(),
+            leaving: park.child_token(),
+            job: CancellationToken::new(),
+            turn: CancellationToken::new(),
+            alarm: None,
+        }
+    }
+
+    /// Stops the job and the turn that are running now at this moment, unless the alarm is set again.
+    pub fn set_alarm(&mut self, at: Option<Instant>) {
+        self.alarm = at.map(|at| {
+            let called_off = self.leaving.child_token();
+            let guard = called_off.clone().drop_guard();
+            let (running, report) = ([self.job.clone(), self.turn.clone()], self.reporter());
+            self.tasks.spawn(async move {
+                if called_off
+                    .run_until_cancelled(tokio::time::sleep_until(at.into()))
+                    .await
+                    .is_some()
+                {
+                    report(Report::TimeUp);
+                    running.iter().for_each(CancellationToken::cancel);
+                }
+            });
+            guard
+        });
     }
 
     /// `run` finds the state of the run that an effect is for.
@@ -57,7 +94,10 @@ impl Workers {
         match (effect, &self.setup.link) {
             (Effect::Start(job), _) => self.start(run(&job.run), *job),
             (Effect::StopJob, _) => self.job.cancel(),
-            (effect, Some(link)) => (link.effects)(effect),
+            (effect, Some(link)) => {
+                let relay = link.effects.clone();
+                self.console.queue(None, move || relay(effect));
+            }
             (Effect::Send(message), None) => self.send(run(&message.run), message),
             (Effect::Abort(_), None) => self.turn.cancel(),
             (Effect::Look(_), None) => unreachable!("only a connected agent has a transcript"),
@@ -74,7 +114,7 @@ impl Workers {
         self.job = self.leaving.child_token();
         let (stop, report) = (self.job.clone(), self.reporter());
         match work {
-            Work::Shell(ShellWork { argv, env, stdin, cwd, stdout_bytes }) => {
+            Work::Shell(ShellWork { argv, script_file, env, stdin, cwd, stdout_bytes }) => {
                 let request = run.request(&step).to_string();
                 let own = [
                     ("MIDRUN_EFFECT_KEY", effect_key),
@@ -87,6 +127,7 @@ impl Workers {
                 );
                 let program = Program {
                     argv,
+                    script_file,
                     env,
                     cwd: Path::new(&run.folder).join(cwd),
                     stdin,
@@ -94,7 +135,7 @@ impl Workers {
                 };
                 let (nursery, show) = (self.nursery.clone(), self.shower());
                 self.tasks.spawn(async move {
-                    let ended = nursery.run(program, &stop, || {}, show).await;
+                    let ended = nursery.run(program, &stop, || {}, &show).await;
                     report(Report::JobEnded(ended.map_or_else(
                         |error| JobEnd::Failed(error.message().into()),
                         JobEnd::Exited,
@@ -126,14 +167,18 @@ impl Workers {
 
     fn send(&mut self, run: &Run, message: Outgoing) {
         let (id, report) = (message.id.clone(), self.reporter());
+        let observer = self.setup.observer.clone();
         let unsent = |id: MessageId, problem: String| Report::Unsent { id, problem: Some(problem) };
         let (Host::Command(agent), true) = (&run.conversation.host, message.starts_turn) else {
-            return report(match (self.setup.observer)(Sight::Message(&message)) {
-                Ok(()) => Report::Sent(id),
-                Err(error) => unsent(id, format!("the message could not be printed: {error}")),
+            return self.console.queue(None, move || {
+                report(match observer(Sight::Message(&message)) {
+                    Ok(()) => Report::Sent(id),
+                    Err(error) => unsent(id, format!("the message could not be printed: {error}")),
+                });
             });
         };
-        let _ = (self.setup.observer)(Sight::Turn(&message));
+        let shown = message.clone();
+        self.console.queue(None, move || drop(observer(Sight::Turn(&shown))));
         let variables = [
             ("MIDRUN_MESSAGE_KIND", Some(message.kind.to_string())),
             ("MIDRUN_NODE", message.node.map(|node| node.to_string())),
@@ -141,6 +186,7 @@ impl Workers {
         ];
         let program = Program {
             argv: ["sh", "-c", agent].map(str::to_owned).into(),
+            script_file: None,
             env: self.environment(
                 run,
                 variables.into_iter().filter_map(|(name, value)| Some((name.into(), value?))),
@@ -153,13 +199,12 @@ impl Workers {
         self.turn = self.leaving.child_token();
         let (stop, nursery, show) = (self.turn.clone(), self.nursery.clone(), self.shower());
         self.tasks.spawn(async move {
-            let exit = match nursery
-                .run(program, &stop, || report(Report::Sent(id.clone())), show)
-                .await
-            {
-                Ok(exit) => exit,
-                Err(error) => return report(unsent(id, error.message().into())),
-            };
+            let exit =
+                match nursery.run(program, &stop, || report(Report::Sent(id.clone())), &show).await
+                {
+                    Ok(exit) => exit,
+                    Err(error) => return report(unsent(id, error.message().into())),
+                };
             let (end, text) = match exit.code {
                 _ if stop.is_cancelled() => (TurnEnd::Aborted, String::new()),
                 0 => (TurnEnd::Settled, exit.stdout),
@@ -198,10 +243,8 @@ impl Workers {
         }
     }
 
-    fn shower(&self) -> impl Fn(crate::Channel, &[u8]) + use<> {
-        let observer = self.setup.observer.clone();
-        // Output that cannot be shown is still captured.
-        move |channel, bytes| drop(observer(Sight::Output(channel, bytes)))
+    fn shower(&self) -> Echo {
+        Echo { console: self.console.clone(), observer: self.setup.observer.clone() }
     }
 }
 

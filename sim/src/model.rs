@@ -115,6 +115,7 @@ impl Model {
                 | Request::Restart { .. }
                 | Request::Start { .. }
                 | Request::Move
+                | Request::ChangeFolder
         );
         ensure(who != Who::Stranger, "not-permitted")?;
         ensure(self.ended.is_none() || outlives_the_run, "run-finished")?;
@@ -148,7 +149,7 @@ impl Model {
                 self.finish(node, true);
             }
             Request::Answer { yes, stale } => match open(stale) {
-                Some((_, Kind::Include { .. })) => self.at = At::Leaving,
+                Some((_, Kind::Include { .. })) => (self.at, self.crashes) = (At::Leaving, 0),
                 Some((node, Kind::Checkpoint)) => {
                     not_the_model()?;
                     self.branch(node, !yes);
@@ -192,6 +193,7 @@ impl Model {
                 *self = self.restarted(who, keep_work, requeue);
             }
             Request::Move => {}
+            Request::ChangeFolder => ensure(who != Who::Model, "not-permitted")?,
         }
         Ok(())
     }
@@ -255,12 +257,13 @@ impl Model {
     }
 
     /// The owner dies, and another takes its place.
-    pub fn crash(&mut self) {
+    pub fn crash(&mut self, had_owner: bool) {
         match (self.at, self.busy_with()) {
             (_, Some((_, Kind::Job { .. }))) => self.interrupt(),
             (At::In { node, told: true }, Some((_, Kind::Agent))) => {
                 self.at = At::In { node, told: false }
             }
+            (_, None) if had_owner && self.status() == "running" => {}
             _ => return,
         }
         self.crashes += 1;
@@ -276,7 +279,7 @@ impl Model {
         } else {
             self.fail(node)
         }
-        (self.routes, self.crashes) = Default::default();
+        self.routes.clear();
     }
 
     /// The owner does all that it can.
@@ -358,12 +361,14 @@ impl Model {
     }
 
     fn branch(&mut self, node: usize, other: bool) {
+        self.crashes = 0;
         self.setback.take_if(|(failed, _)| *failed == node);
         let next = if other { self.plan.other(node).unwrap_or(self.plan.end()) } else { node + 1 };
         self.at = At::Before { node: next, again: false };
     }
 
     fn fail(&mut self, node: usize) {
+        self.crashes = 0;
         let is_job = |node: usize| self.plan.0[node].kind != Kind::Broken;
         if is_job(node) || !self.setback.as_ref().is_some_and(|(earlier, _)| is_job(*earlier)) {
             self.setback = Some((node, self.routes.clone()));

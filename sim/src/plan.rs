@@ -85,6 +85,7 @@ pub enum Request {
     },
     /// Gives the run another agent command.
     Move,
+    ChangeFolder,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -232,7 +233,8 @@ impl Request {
             34 => Self::Cancel,
             35..38 => Self::Restart { keep_work: a, requeue: b && rare },
             38 => Self::Start { valid: !rare },
-            _ => Self::Move,
+            _ if rng.bool() => Self::Move,
+            _ => Self::ChangeFolder,
         }
     }
 
@@ -249,7 +251,7 @@ impl Request {
             Self::Cancel => "cancel",
             Self::Restart { .. } => "restart",
             Self::Start { .. } => "start",
-            Self::Move => "move",
+            Self::Move | Self::ChangeFolder => "move",
         }
     }
 }

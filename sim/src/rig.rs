@@ -141,7 +141,7 @@ impl Rig {
             connected: self.host == Host::Connected,
             audience: true,
             wait,
-            can_call: Box::new(|_| true),
+            surroundings: Box::new(midrun_core::duty::Complete),
         };
         Ok(Owner { driver: Driver::new(lease, role), store })
     }
@@ -215,6 +215,7 @@ fn command(run: &Run, request: Request) -> Command {
             settle: retry.map(|retry| if retry { Settle::Retry } else { Settle::Skip }),
         },
         Request::Cancel => Command::Cancel,
+        Request::ChangeFolder => Command::ChangeFolder(format!("{}moved/", run.folder)),
         Request::Move => {
             let host = match &run.conversation.host {
                 Host::Command(agent) => Host::Command(format!("{agent}.")),

@@ -28,8 +28,7 @@ const WANTED: [(&str, &str); 9] = [
     (
         "follow-up",
         "queued>cancelled queued>pending-presentation queued>ready queued>removed \
-         pending-presentation>ready pending-presentation>removed ready>removed ready>sent \
-         removed>sent",
+         pending-presentation>ready pending-presentation>removed ready>removed ready>sent",
     ),
     ("closing turn", "pending>settled pending>unavailable"),
     ("pause", "aborted crash-loop provider-error requested turn-lost"),

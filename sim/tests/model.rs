@@ -71,9 +71,10 @@ proptest! {
                     prop_assert_eq!(reply, model.request(who, key, request).map_err(String::from), "{:?}", step);
                 }
                 Move::Crash => {
+                    let had_owner = owner.is_some();
                     let successor = owner.insert(rig.take_over(Wait::Always).unwrap());
                     rig.tick(successor, Aim::Recover, 0).unwrap();
-                    model.crash();
+                    model.crash(had_owner);
                 }
                 Move::Drive | Move::EndJob(_) => {
                     if let (Move::EndJob(well), Some((node, Kind::Job { .. }))) = (step, model.busy_with()) {

@@ -22,7 +22,7 @@ impl App {
         Self { db, out }
     }
 
-    fn db(&self) -> Result<PathBuf> {
+    pub fn db(&self) -> Result<PathBuf> {
         self.db.clone().map_or_else(midrun::default_store_path, Ok)
     }
 

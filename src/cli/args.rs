@@ -62,7 +62,7 @@ pub enum Command {
     /// Let the current step finish, then hold the run
     #[command(after_help = "Example:\n  midrun pause --run 3f9a")]
     Pause(Write),
-    /// End a run, stop its step and cancel its follow-ups
+    /// End a run, stop its step and cancel its follow-ups. After the end, stop the agent's turn
     #[command(after_help = "Example:\n  midrun cancel --run 3f9a")]
     Cancel(Write),
     /// Save a new run with a finished one's input, workflow and final settings
@@ -291,6 +291,12 @@ pub enum Command {
         /// A file that does not exist yet
         dest: PathBuf,
     },
+    /// Put a backup in place of the store, and keep the old one beside it
+    #[command(after_help = "Example:\n  midrun restore midrun-backup.db")]
+    Restore {
+        /// A file from `midrun backup`
+        backup: PathBuf,
+    },
     /// Delete finished runs, and shrink the store
     #[command(after_help = "Example:\n  midrun prune --older-than 30d --dry-run")]
     Prune(Prune),
@@ -396,6 +402,9 @@ pub struct Resume {
     /// Send its messages to this command from now on
     #[arg(long, value_name = "COMMAND")]
     pub agent: Option<String>,
+    /// Work in this folder from now on, as after the project has been moved
+    #[arg(long, value_name = "PATH")]
+    pub folder: Option<PathBuf>,
     #[command(flatten)]
     pub waiting: Waiting,
     #[command(flatten)]

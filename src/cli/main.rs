@@ -38,7 +38,10 @@ impl From<&Error> for Exit {
     fn from(error: &Error) -> Self {
         match error.code() {
             Code::Usage | Code::InvalidWorkflow | Code::InvalidInput => Self::Usage,
-            Code::Corrupt | Code::UnsupportedStore => Self::Untrusted,
+            Code::Corrupt
+            | Code::StaleProjection
+            | Code::StoreReplaced
+            | Code::UnsupportedStore => Self::Untrusted,
             _ => Self::Refused,
         }
     }

@@ -56,6 +56,10 @@ impl Loaded {
 pub struct Cache {
     pub runs: HashMap<RunId, Loaded>,
     pub data_version: Option<i64>,
+    /// Another connection has committed since this one last did.
+    pub overtaken: bool,
+    /// The format of the store, as of `data_version`.
+    pub format: i64,
     pub journal: Option<Vec<Record>>,
     /// A lease that was current at this `data_version`.
     pub lease: Option<Lease>,
@@ -63,20 +67,21 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// Notes whether another connection has committed, and says so. If none has, everything that was
+    /// Notes whether another connection has committed. If none has, everything that was
     /// checked before still holds.
-    pub fn observe(&mut self, reader: &Reader) -> Result<bool> {
+    pub fn observe(&mut self, reader: &Reader) -> Result<()> {
         if self.runs.len() > CAPACITY {
             self.runs.retain(|_, loaded| loaded.summary.open);
         }
         let version = Some(reader.data_version()?);
         if version == self.data_version {
-            return Ok(false);
+            return Ok(());
         }
         // An owner can outlive an upgrade.
-        reader.check_format()?;
+        self.format = reader.format()?;
+        self.overtaken = true;
         (self.data_version, self.lease) = (version, None);
-        Ok(true)
+        Ok(())
     }
 
     pub fn definition(&mut self, reader: &Reader, hash: Hash) -> Result<Arc<Definition>> {

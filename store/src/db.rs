@@ -9,6 +9,9 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Params, Row};
 use serde_json::Value;
 
+pub const RESTORE: &str =
+    "put a backup in its place with `midrun restore`, or choose another with --db";
+
 /// Read access to a store.
 pub struct Reader {
     pub(crate) connection: Connection,
@@ -120,7 +123,14 @@ pub fn explain(error: rusqlite::Error) -> Error {
             | ErrorCode::OutOfMemory,
         ) => Error::io("use the store", &error)
             .with_hint("check the path and its permissions, or choose another with --db"),
-        _ => Error::corrupt(format!("the store is damaged or cut short: {error}"))
-            .with_hint("restore it from a backup, or choose another with --db"),
+        // Without a code, it is a column that does not hold what was stored in it.
+        Some(ErrorCode::DatabaseCorrupt) | None
+            if !matches!(error, rusqlite::Error::SqlInputError { .. }) =>
+        {
+            Error::corrupt(format!("the store is damaged or cut short: {error}")).with_hint(RESTORE)
+        }
+        _ => Error::new(Code::Database, format!("SQLite failed: {error}")).with_hint(
+            "nothing was saved. Try again; `midrun verify` shows whether the store is damaged",
+        ),
     }
 }

@@ -42,18 +42,15 @@ impl Reader {
         )? > 0)
     }
 
-    /// Visits the hash of each value that `stream` refers to or, without one, of every value.
-    pub fn each_value(
-        &self,
-        stream: Option<&Stream>,
-        mut visit: impl FnMut(Hash) -> Result<()>,
-    ) -> Result<()> {
-        let visit = |row: &rusqlite::Row<'_>| Ok(visit(Hash(row.get(0)?)));
-        match stream {
-            Some(stream) => {
-                self.each("SELECT hash FROM uses WHERE stream = ?1", [stream.key], visit)
-            }
-            None => self.each("SELECT hash FROM blobs", [], visit),
+    /// Visits the hash of each value in the store. No read is open while `visit` runs.
+    pub fn each_value(&self, mut visit: impl FnMut(Hash) -> Result<()>) -> Result<()> {
+        let mut after = Vec::new();
+        loop {
+            let sql = "SELECT hash FROM blobs WHERE hash > ?1 ORDER BY hash LIMIT 4096";
+            let batch = self.all(sql, [&after], |row| row.get(0).map(Hash))?;
+            let Some(last) = batch.last() else { return Ok(()) };
+            after = last.0.to_vec();
+            batch.into_iter().try_for_each(&mut visit)?;
         }
     }
 

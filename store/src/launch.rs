@@ -84,7 +84,8 @@ impl Transaction<'_> {
         };
         let run = self.run(parent)?.clone();
         launch::may_restart(&run, how, cx).map_err(|error| call.explain(error))?;
-        if let Some(child) = run.restarted_as {
+        if let Some(child) = run.restarted_as.clone() {
+            launch::repeat_restart(&run, self.run(&child)?, how)?;
             return Ok(Launched { run: child, repeated: true });
         }
         let neighbours = self.open_runs(&run.conversation.session)?;

@@ -1,8 +1,10 @@
 //! The log, the value store, the projection tables and the one commit path. All SQL lives here.
 
+mod backup;
 mod cache;
 mod commit;
 mod db;
+mod file;
 mod inspect;
 mod launch;
 mod log;
@@ -19,7 +21,7 @@ use std::path::{Path, PathBuf};
 use midrun_core::event::Record;
 use midrun_core::id::RunId;
 use midrun_core::time::Timestamp;
-use midrun_core::{Error, Result};
+use midrun_core::{Code, Error, Result};
 
 pub use cache::Loaded;
 pub use commit::{Call, Committed};
@@ -27,13 +29,14 @@ pub use db::Reader;
 pub use inspect::Tables;
 pub use launch::{Launched, NewRun};
 pub use log::{Row, Stream};
-pub use open::FORMAT;
+pub use open::{FORMAT, check_format};
 pub use sessions::{Holder, Lease, Process};
-pub use tables::{Filter, REBUILD, Snapshot};
+pub use tables::{Filter, Snapshot};
 pub use transaction::Transaction;
 pub use upkeep::Pruned;
 
 use cache::Cache;
+use file::FileId;
 use turnstile::Turnstile;
 
 /// One connection to a store.
@@ -42,6 +45,8 @@ pub struct Store {
     cache: Cache,
     /// `None` in memory.
     path: Option<PathBuf>,
+    /// The file that was at `path` when it was opened.
+    file: Option<FileId>,
     /// Opened by the first write, so that reading creates nothing.
     turnstile: Option<Turnstile>,
 }
@@ -54,7 +59,12 @@ impl Store {
 
     /// The folder beside the file that holds its locks.
     pub fn locks(&self) -> Option<PathBuf> {
-        self.path().map(|path| open::beside(path, "-locks"))
+        self.path().map(|path| file::beside(path, "-locks"))
+    }
+
+    /// The same for a store that is not open, and may be too damaged to be.
+    pub fn locks_of(path: &Path) -> PathBuf {
+        file::beside(&path.canonicalize().unwrap_or_else(|_| path.into()), "-locks")
     }
 
     /// Each query through this sees the latest commit.
@@ -110,9 +120,10 @@ impl Store {
         self.cache.runs.remove(id);
     }
 
-    /// Whether another connection has committed since this one last wrote or loaded.
+    /// Whether another connection has committed since this one last wrote.
     pub fn is_behind(&self) -> Result<bool> {
-        Ok(self.cache.data_version != Some(self.reader.data_version()?))
+        self.check_in_place()?;
+        Ok(self.cache.overtaken || self.cache.data_version != Some(self.reader.data_version()?))
     }
 
     /// Starts collecting the events that this connection writes or catches up on.
@@ -124,7 +135,24 @@ impl Store {
         self.cache.journal.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
+    /// SQLite would go on with a file that has been deleted or replaced, where nobody else could see
+    /// or steer what this connection does.
+    fn check_in_place(&self) -> Result<()> {
+        match self.path() {
+            Some(path) if FileId::of(path) != self.file => {
+                let message = format!(
+                    "the store {} was deleted or replaced while it was in use",
+                    path.display()
+                );
+                Err(Error::new(Code::StoreReplaced, message)
+                    .with_hint("start again; `midrun runs` shows what is there now"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn begin_write(&mut self) -> Result<()> {
+        self.check_in_place()?;
         if let (None, Some(_)) = (&self.turnstile, &self.path) {
             let locks = self.locks().unwrap_or_default();
             self.prepare_for_writing()?;
@@ -142,10 +170,13 @@ impl Store {
         now: Timestamp,
         work: impl FnOnce(&mut Transaction<'_>) -> Result<T>,
     ) -> Result<T> {
+        // The wait for the lock can be long, so this is asked again now that it is over.
+        self.check_in_place().inspect_err(|_| self.reader.roll_back())?;
         let mut transaction = Transaction::new(&self.reader, &mut self.cache, now);
         let result =
             transaction.catch_up().and_then(|()| work(&mut transaction)).and_then(|value| {
                 transaction.flush()?;
+                transaction.upgrade()?;
                 self.reader.execute("COMMIT", [])?;
                 Ok(value)
             });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use midrun_core::chain::{self, Head};
 use midrun_core::event::Record;
+use midrun_core::fact::Fact;
 use midrun_core::id::{RequestKey, RunId};
 use midrun_core::payload::{Values, read_value};
 use midrun_core::text::clip;
@@ -158,6 +159,24 @@ impl Reader {
         }
     }
 
+    /// Reads some of the checked events after `head`, with their stored bytes, and moves `head` along.
+    /// There are none once the stream has been read as far as it reaches.
+    ///
+    /// Whatever may block, such as printing, must be done between batches. While a read is open, the
+    /// write-ahead log cannot start over, and grows.
+    pub fn next_batch(&self, stream: &Stream, head: &mut Head) -> Result<Vec<(Record, Vec<u8>)>> {
+        let last = stream.head.length.min(head.length + 256);
+        let mut batch = Vec::new();
+        self.scan(stream, head.length + 1..=last, |row| {
+            batch.push((row.follow(&stream.id, head)?, row.body.to_vec()));
+            Ok(())
+        })?;
+        if last == stream.head.length || head.length < last {
+            head.ends_at(&stream.id, stream.head)?;
+        }
+        Ok(batch)
+    }
+
     pub fn record(&self, stream: &Stream, number: u64) -> Result<Record> {
         let sql = format!("{} WHERE stream = ?1 AND number = ?2", Row::COLUMNS);
         let found =
@@ -197,6 +216,27 @@ impl Reader {
             }
             size = BATCH.min(size * 2);
         }
+    }
+
+    /// The runs that `run` was restarted from and that are still in the store, oldest first, and
+    /// then `run` itself.
+    pub fn restart_line(&self, run: &RunId) -> Result<Vec<Stream>> {
+        let mut line = vec![self.stream(run)?];
+        while let Some(parent) = line.last().and_then(|child| self.restarted_from(child)) {
+            line.push(parent);
+        }
+        line.reverse();
+        Ok(line)
+    }
+
+    /// A first event that cannot be read is left for verification to report.
+    fn restarted_from(&self, child: &Stream) -> Option<Stream> {
+        let Fact::RunCreated(creation) = self.record(child, 1).ok()?.event.fact else {
+            return None;
+        };
+        let parent = self.stream(&creation.origin.filter(|origin| origin.restart)?.run).ok()?;
+        // Keys rise with age, so even a forged origin cannot lead round in a circle.
+        (0 < parent.key && parent.key < child.key).then_some(parent)
     }
 
     /// The position of the newest event in the store.

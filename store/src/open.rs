@@ -1,22 +1,23 @@
-//! Opening and creating the file. What is not a store of this format is left exactly as it was.
+//! Opening and creating the file. What is not a store that this release reads is left exactly as it was.
 
-use std::fs::{self, DirBuilder, OpenOptions, Permissions};
-use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::fs::{self, Permissions};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use midrun_core::{Code, Error, Result, VERSION};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::Wal;
 use rusqlite::wal::CheckpointMode;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::db::{Reader, explain};
+use crate::db::{RESTORE, Reader, explain};
+use crate::file::{self, FileId, beside, size};
 use crate::{Store, patience};
 
 /// The version of the log format, kept in SQLite's `user_version`.
-pub const FORMAT: i64 = 1;
+pub const FORMAT: i64 = 2;
 /// "mdrn" in ASCII.
 const APPLICATION_ID: i64 = 0x6d64_726e;
 const PAGE_BYTES: u64 = 4096;
@@ -27,7 +28,7 @@ impl Store {
     /// Opens the store at `path`, creating it if there is none.
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
-            let (mut store, blank) = Self::connect(&create_file(path)?)?;
+            let (mut store, blank) = Self::connect(&file::create(path)?)?;
             if blank {
                 store.initialise()?;
             }
@@ -38,13 +39,12 @@ impl Store {
 
     /// Opens the store at `path`, if there is one.
     pub fn open_existing(path: &Path) -> Result<Option<Self>> {
-        let path = match fs::canonicalize(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            resolved => resolved
-                .map_err(|error| Error::io(format_args!("open {}", path.display()), error))?,
+        let open = || {
+            let Some(resolved) = file::resolve(path)? else { return Ok(None) };
+            let (store, blank) = Self::connect(&resolved)?;
+            Ok((!blank).then_some(store))
         };
-        let (store, blank) = Self::connect(&path).map_err(|error| error.at(path.display()))?;
-        Ok((!blank).then_some(store))
+        open().map_err(|error: Error| error.at(path.display()))
     }
 
     /// A store in memory, shared by this process's connections of the same name until the last closes.
@@ -59,6 +59,7 @@ impl Store {
         Ok(Self {
             reader: Reader::new(connection)?,
             cache: crate::Cache::default(),
+            file: path.as_deref().and_then(FileId::of),
             path,
             turnstile: None,
         })
@@ -66,10 +67,40 @@ impl Store {
 
     /// The connection, and whether the file is still blank.
     fn connect(path: &Path) -> Result<(Self, bool)> {
-        let size = |path: &Path| fs::metadata(path).map_or(0, |metadata| metadata.len());
-        let (bytes, logged) = (size(path), size(&beside(path, "-wal")) > 0);
+        let is_writable = rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
+        // SQLite would leave read-only files beside it, which would later keep writers out.
+        if !is_writable && !beside(path, "-shm").exists() {
+            return Self::connect_alone(path);
+        }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut connection = Connection::open_with_flags(path, flags).map_err(explain)?;
+        match Self::adopt(Connection::open_with_flags(path, flags).map_err(explain)?, path) {
+            // Even a reader needs a file beside the store, for which there may be no room or no right.
+            Err(error) if error.code() == Code::Io => Self::connect_alone(path).map_err(|_| error),
+            connected => connected,
+        }
+    }
+
+    /// A connection that only reads, and creates nothing. It takes no locks, which is sound because
+    /// nobody can write while the file that SQLite shares between connections cannot be made.
+    fn connect_alone(path: &Path) -> Result<(Self, bool)> {
+        let has_log = size(&beside(path, "-wal")) > 0;
+        let options = if has_log { "vfs=unix-none" } else { "immutable=1" };
+        let uri = format!(
+            "file:{}?{options}",
+            percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC)
+        );
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+            | OpenFlags::SQLITE_OPEN_URI
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(uri, flags).map_err(explain)?;
+        // In this mode SQLite keeps the index of the write-ahead log in memory.
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE").map_err(explain)?;
+        Self::adopt(connection, path)
+    }
+
+    /// Checks that the connection is to a store, or to a blank file, and says which.
+    fn adopt(mut connection: Connection, path: &Path) -> Result<(Self, bool)> {
+        let (bytes, logged) = (size(path), size(&beside(path, "-wal")) > 0);
         connection.busy_handler(Some(patience::wait)).map_err(explain)?;
         connection.wal_hook(Some(checkpoint)).map_err(explain)?;
         // Closing would fold a write-ahead log into the file, which may not be ours to change.
@@ -80,7 +111,7 @@ impl Store {
         let reader = &store.reader;
         let blank =
             reader.consistently(|| match reader.number("PRAGMA application_id", [])? {
-                APPLICATION_ID => reader.check_format().map(|()| false),
+                APPLICATION_ID => reader.format().map(|_| false),
                 // SQLite takes a file of one byte for an empty one.
                 0 if bytes != 1
                     && reader.number("SELECT count(*) FROM sqlite_schema", [])? == 0 =>
@@ -91,7 +122,7 @@ impl Store {
             })?;
         if !blank && !logged && bytes % PAGE_BYTES != 0 {
             return Err(Error::corrupt("the store is cut short: it ends in the middle of a page")
-                .with_hint("restore it from a backup, or choose another with --db"));
+                .with_hint(RESTORE));
         }
         reader
             .connection
@@ -120,6 +151,9 @@ impl Store {
     }
 
     pub(crate) fn prepare_for_writing(&self) -> Result<()> {
+        if self.reader.connection.is_readonly(rusqlite::MAIN_DB).map_err(explain)? {
+            return Err(Error::io("write to the store", "it is read-only, or its disk is full"));
+        }
         let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
             PRAGMA journal_size_limit = 8388608;";
         // The first switch to WAL does not consult the busy handler.
@@ -134,16 +168,22 @@ impl Store {
 }
 
 impl Reader {
-    pub(crate) fn check_format(&self) -> Result<()> {
-        match self.number("PRAGMA user_version", [])? {
-            FORMAT => Ok(()),
-            found => Err(Error::new(
-                Code::UnsupportedStore,
-                format!("the store has format {found}, and midrun {VERSION} reads format {FORMAT}"),
-            )
-            .with_hint("it was left untouched. Upgrade midrun, or choose another store with --db")),
-        }
+    /// The store's format, which must be one that this release reads.
+    pub fn format(&self) -> Result<i64> {
+        let format = self.number("PRAGMA user_version", [])?;
+        check_format("the store", format).map(|()| format)
     }
+}
+
+/// Refuses a store, an export or an anchor of a format that this release does not know.
+pub fn check_format(what: &str, format: i64) -> Result<()> {
+    if (1..=FORMAT).contains(&format) {
+        return Ok(());
+    }
+    let message =
+        format!("{what} has format {format}, and midrun {VERSION} reads formats 1 to {FORMAT}");
+    Err(Error::new(Code::UnsupportedStore, message)
+        .with_hint("it was left untouched. Upgrade midrun"))
 }
 
 /// Follows each commit. SQLite's own checkpoint lets the next writer in before it is done, so under a
@@ -159,28 +199,4 @@ fn checkpoint(log: &mut Wal, pages: i32) -> rusqlite::Result<()> {
 pub fn foreign() -> Error {
     Error::new(Code::UnsupportedStore, "this file is not a midrun store")
         .with_hint("it was left untouched. Choose another with --db")
-}
-
-pub fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-/// Makes sure that a file is at `path`, private if it is new, and resolves the path.
-fn create_file(path: &Path) -> Result<PathBuf> {
-    // Closing any descriptor of a file drops all of this process's SQLite locks on it, so no other
-    // thread may open the store while the new file's descriptor is alive.
-    static CREATING: Mutex<()> = Mutex::new(());
-    let _alone = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
-    let create = || {
-        if !path.exists() {
-            DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-            OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
-        }
-        fs::canonicalize(path)
-    };
-    create().map_err(|error| {
-        Error::io("create the store", error).with_hint("choose another place with --db")
-    })
 }

@@ -26,6 +26,8 @@ pub struct Holder {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lease {
     pub session: SessionId,
+    /// The owner before this one died, and did not leave.
+    pub after_crash: bool,
     epoch: i64,
 }
 
@@ -33,12 +35,14 @@ impl Transaction<'_> {
     /// Raises the session's epoch. The caller holds the session's lock.
     pub fn take_session(&mut self, session: &SessionId, holder: Holder) -> Result<Lease> {
         self.cache.lease = None;
+        let owned = "SELECT count(*) FROM sessions WHERE name = ?1 AND owner NOTNULL";
+        let after_crash = self.reader.number(owned, [session.as_str()])? > 0;
         let sql = "INSERT INTO sessions VALUES (?1, 1, ?2)
             ON CONFLICT DO UPDATE SET epoch = epoch + 1, owner = ?2 RETURNING epoch";
         let epoch = self
             .reader
             .number(sql, params![session.as_str(), midrun_core::json::to_canonical(&holder)])?;
-        Ok(Lease { session: session.clone(), epoch })
+        Ok(Lease { session: session.clone(), after_crash, epoch })
     }
 
     pub fn leave_session(&mut self, lease: &Lease) -> Result<()> {

@@ -15,8 +15,6 @@ const SUMMARY: &str =
     "SELECT name, workflow, session, folder, created, ended, phase, open, abandoned
     FROM runs JOIN streams ON key = stream";
 pub const PROJECTIONS: [&str; 4] = ["runs", "snapshots", "requests", "uses"];
-/// The hint for a fault in a projection.
-pub const REBUILD: &str = "if the log itself verifies, `midrun rebuild` makes the tables again";
 
 /// Which runs to list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,17 +54,18 @@ impl Reader {
         let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
         arguments.push((":limit", &limit));
         self.all(&(sql + " ORDER BY stream DESC LIMIT :limit"), &*arguments, summary)
+            .map_err(Error::in_projection)
     }
 
     pub fn summary(&self, id: &RunId) -> Result<Summary> {
         let found = self.first(&format!("{SUMMARY} WHERE name = ?1"), [id.as_str()], summary);
-        match found.map_err(|error| {
-            error.at(format_args!("{id}, in the table of runs")).with_hint(REBUILD)
-        })? {
+        match found
+            .map_err(|error| error.at(format_args!("{id}, in the table of runs")).in_projection())?
+        {
             Some(summary) => Ok(summary),
             None => self.stream(id).and_then(|_| {
                 Err(Error::corrupt(format!("{id} is missing from the table of runs"))
-                    .with_hint(REBUILD))
+                    .in_projection())
             }),
         }
     }
@@ -89,7 +88,7 @@ impl Reader {
             Ok(snapshot.ok_or_else(|| Error::corrupt(format!("it does not match event {length}"))))
         });
         let place = format_args!("{}, its snapshot", stream.id);
-        found.and_then(Option::transpose).map_err(|error| error.at(place).with_hint(REBUILD))
+        found.and_then(Option::transpose).map_err(|error| error.at(place).in_projection())
     }
 
     pub(crate) fn save_snapshot(&self, stream: &Stream, projection: &Projection) -> Result<()> {

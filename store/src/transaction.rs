@@ -22,8 +22,8 @@ pub struct Transaction<'a> {
     pub(crate) reader: &'a Reader,
     pub(crate) cache: &'a mut Cache,
     pub(crate) now: Timestamp,
-    /// Another connection has committed since this one last looked.
-    pub(crate) overtaken: bool,
+    /// It has added an event, which an earlier release might not be able to read.
+    appended: bool,
     /// The runs that it has appended to, and whether their tables have yet to hear of it.
     pub(crate) touched: Vec<(RunId, bool)>,
     journal_length: usize,
@@ -32,17 +32,27 @@ pub struct Transaction<'a> {
 impl<'a> Transaction<'a> {
     pub(crate) fn new(reader: &'a Reader, cache: &'a mut Cache, now: Timestamp) -> Self {
         let journal_length = cache.journal.as_ref().map_or(0, Vec::len);
-        Self { reader, cache, now, overtaken: true, touched: Vec::new(), journal_length }
+        Self { reader, cache, now, appended: false, touched: Vec::new(), journal_length }
     }
 
     pub(crate) fn catch_up(&mut self) -> Result<()> {
-        self.overtaken = self.cache.observe(self.reader)?;
+        self.cache.observe(self.reader)
+    }
+
+    /// Marks a store of an earlier format as this one's, along with the first event that is added to
+    /// it. The tables are the same, and no event is rewritten.
+    pub(crate) fn upgrade(&mut self) -> Result<()> {
+        if self.appended && self.cache.format < crate::FORMAT {
+            self.reader.execute(&format!("PRAGMA user_version = {}", crate::FORMAT), [])?;
+            // The format is read again, since this transaction may yet fail.
+            self.cache.data_version = None;
+        }
         Ok(())
     }
 
-    /// Whether another connection has committed since this one last wrote or loaded.
+    /// Whether another connection has committed since this one last wrote.
     pub fn is_overtaken(&self) -> bool {
-        self.overtaken
+        self.cache.overtaken
     }
 
     pub fn reader(&self) -> &'a Reader {
@@ -100,6 +110,7 @@ impl<'a> Transaction<'a> {
         request: Option<Request>,
         fact: Fact,
     ) -> Result<()> {
+        self.appended = true;
         let mut index = self.reader.stream(&RunId::INDEX)?;
         insert(self.reader, &mut index, caller, self.now, request, fact)?;
         save_head(self.reader, &index)
@@ -114,6 +125,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub(crate) fn touch(&mut self, id: &RunId) {
+        self.appended = true;
         match self.touched.iter_mut().find(|(touched, _)| touched == id) {
             Some((_, unflushed)) => *unflushed = true,
             None => self.touched.push((id.clone(), true)),
@@ -141,6 +153,7 @@ impl<'a> Transaction<'a> {
     pub(crate) fn finish(mut self, committed: bool) {
         if committed {
             self.touched.clear();
+            self.cache.overtaken = false;
         }
     }
 }

@@ -1,8 +1,6 @@
-//! Abandoning, pruning, rebuilding and copying.
+//! Abandoning, pruning and rebuilding.
 
-use std::fs::{self, File, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::collections::HashSet;
 
 use midrun_core::actor::Caller;
 use midrun_core::chain::Head;
@@ -10,7 +8,7 @@ use midrun_core::command::not_for_models;
 use midrun_core::fact::Fact;
 use midrun_core::id::RunId;
 use midrun_core::time::Timestamp;
-use midrun_core::{Code, Error, Result};
+use midrun_core::{Code, Error, Hash, Result};
 use midrun_projections::{Projection, Summary};
 use serde::Serialize;
 
@@ -48,7 +46,13 @@ impl Transaction<'_> {
     /// Describes a run that may be pruned: it has ended, and has nothing left to send.
     pub fn prunable(&mut self, id: &RunId) -> Result<Pruned> {
         let (stream, summary) = (self.reader.stream(id)?, self.reader.summary(id)?);
-        // The row alone is not proof, so the state is folded too.
+        // What is deleted cannot be rebuilt, so the row is not taken at its word.
+        if summary.abandoned && self.abandoned_at(id)? != summary.ended {
+            let fault = Error::corrupt(
+                "the table of runs says that it was abandoned, and the log does not",
+            );
+            return Err(fault.at(id).in_projection());
+        }
         if !summary.abandoned && self.run(id)?.is_open() {
             return Err(Error::new(
                 Code::RunUnfinished,
@@ -74,12 +78,46 @@ impl Transaction<'_> {
             self.reader.execute("DELETE FROM events WHERE stream = ?1", [stream.key])?;
             self.reader.drop_projections(&stream)?;
         }
-        self.reader.execute("DELETE FROM blobs WHERE hash NOT IN (SELECT hash FROM uses)", [])?;
+        self.drop_unused_values()?;
         self.reader.execute(
             "DELETE FROM sessions WHERE owner ISNULL AND name NOT IN (SELECT session FROM runs)",
             [],
         )?;
         Ok(pruned)
+    }
+
+    fn abandoned_at(&self, id: &RunId) -> Result<Option<Timestamp>> {
+        let mut found = None;
+        self.reader.latest(&self.reader.stream(&RunId::INDEX)?, &["run-abandoned"], |record| {
+            let is_it = matches!(&record.event.fact, Fact::RunAbandoned { run } if run == id);
+            found = is_it.then_some(record.event.at);
+            !is_it
+        })?;
+        Ok(found)
+    }
+
+    /// The table of uses only proposes what can go. A value stays if any event still holds its hash.
+    fn drop_unused_values(&self) -> Result<()> {
+        let sql = "SELECT hash FROM blobs
+            WHERE hash NOT IN (SELECT hash FROM uses WHERE stream IN (SELECT key FROM streams))";
+        let mut unused =
+            HashSet::<Hash>::from_iter(self.reader.all(sql, [], |row| row.get(0).map(Hash))?);
+        if unused.is_empty() {
+            return Ok(());
+        }
+        // The events are searched as text, so that those which cannot be parsed keep their values too.
+        self.reader.each("SELECT body FROM events", [], |row| {
+            let quoted = row.get_ref(0)?.as_bytes()?.split(|&byte| byte == b'"');
+            for word in quoted.filter(|word| word.len() == 64) {
+                if let Ok(hash) = String::from_utf8_lossy(word).parse() {
+                    unused.remove(&hash);
+                }
+            }
+            Ok(Ok(()))
+        })?;
+        unused.iter().try_for_each(|hash| {
+            self.reader.execute("DELETE FROM blobs WHERE hash = ?1", [hash.0]).map(drop)
+        })
     }
 
     /// Makes a stream's projections again from its events. `abandoned` is when the index says so.
@@ -113,31 +151,13 @@ impl Transaction<'_> {
 impl Store {
     /// Gives the space of deleted rows back, and leaves no copy of them in the file.
     pub fn shrink(&self) -> Result<()> {
-        self.reader
-            .connection
-            .execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-            .map_err(explain)
-    }
-
-    /// Copies one consistent state of the store to a new private file, without blocking writers.
-    pub fn backup(&self, destination: &Path) -> Result<()> {
-        let failed = |error| Error::io(format_args!("write {}", destination.display()), error);
-        let absolute = std::path::absolute(destination).map_err(failed)?;
-        let name = absolute
-            .to_str()
-            .ok_or_else(|| Error::new(Code::Usage, "the destination is not valid UTF-8"))?;
-        OpenOptions::new().write(true).create_new(true).mode(0o600).open(destination).map_err(
-            |error| {
-                failed(error)
-                    .with_hint("name a file that does not exist yet, in a folder that does")
-            },
-        )?;
-        let copied = self.reader.execute("VACUUM INTO ?1", [name]);
-        copied
-            .and_then(|_| File::open(destination).and_then(|file| file.sync_all()).map_err(failed))
-            .inspect_err(|_| {
-                // Half a backup is worse than none, and the first error is the one to report.
-                let _ = fs::remove_file(destination);
-            })
+        self.reader.connection.execute_batch("VACUUM").map_err(explain)?;
+        // The old pages stay in the file until the write-ahead log has been copied over them.
+        match self.reader.number("PRAGMA wal_checkpoint(TRUNCATE)", [])? {
+            0 => Ok(()),
+            _ => {
+                Err(Error::new(Code::Busy, "another process is still reading the store as it was"))
+            }
+        }
     }
 }

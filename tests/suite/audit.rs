@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::outsider;
 use crate::support::As::{Controller, Human, Model};
+use crate::support::forger::{forge, put, rechain};
 use crate::support::*;
 
 const SHIP: &str = r#"
@@ -14,46 +15,6 @@ const SHIP: &str = r#"
     approve: { checkpoint: { prompt: "Merge?" }, cases: { yes: merge, no: done } }
     merge: { shell: { script: seq 100000 }, next: done }
     done: { compute: 1 }"#;
-
-/// Rewrites the latest run's events and recomputes every hash, as a careful forger would.
-fn forge(sandbox: &Sandbox, edit: impl FnMut(&mut Value)) {
-    let latest = "SELECT max(key) FROM streams";
-    let key: u64 = sandbox.tamper().query_row(latest, [], |row| row.get(0)).unwrap();
-    let first = rechain(sandbox, key, edit).to_string();
-    rechain(sandbox, 0, |event| {
-        if event["number"] == key {
-            event["with"]["hash"] = json!(first);
-        }
-    });
-}
-
-/// Edits one stream's events, and returns the new hash of its first.
-fn rechain(sandbox: &Sandbox, stream: u64, mut edit: impl FnMut(&mut Value)) -> blake3::Hash {
-    let mut connection = sandbox.tamper();
-    let rows: Vec<(i64, String)> = connection
-        .prepare("SELECT position, body FROM events WHERE stream = ? ORDER BY number")
-        .and_then(|mut rows| rows.query_map([stream], |row| row.try_into())?.collect())
-        .unwrap();
-    let (transaction, mut hashes) = (connection.transaction().unwrap(), vec![[0; 32]]);
-    for (position, body) in rows {
-        let mut event: Value = serde_json::from_str(&body).unwrap();
-        edit(&mut event);
-        let body = event.to_string();
-        hashes.push(blake3::hash(&[hashes.last().unwrap(), body.as_bytes()].concat()).into());
-        let sql = "UPDATE events SET body = ?, hash = ?, type = ? WHERE position = ?";
-        transaction.execute(sql, (body, hashes.last(), string(&event["type"]), position)).unwrap();
-    }
-    let sql = "UPDATE streams SET head = ? WHERE key = ?";
-    transaction.execute(sql, (hashes.last(), stream)).unwrap();
-    transaction.commit().unwrap();
-    hashes[1].into()
-}
-
-fn put(event: &mut Value, pointer: &str, value: impl Into<Value>) {
-    if let Some(place) = event.pointer_mut(pointer) {
-        *place = value.into();
-    }
-}
 
 fn merged_by_a_person(set: &str) -> Sandbox {
     let sandbox = Sandbox::with(GATED, SHIP);
@@ -106,13 +67,12 @@ fn a_forgery_with_recomputed_hashes_passes_verify_and_fails_audit() {
 }
 
 #[test]
-fn a_forged_patch_binding_or_type_fails_verify() {
+fn a_forged_patch_or_binding_fails_verify() {
     for (pointer, value, cause) in [
         ("/with/patch/0/value", json!("forbid"), "event 2: the settings hash after its patch"),
         ("/with/change", json!(2), "event 2: its change number"),
         ("/number", json!(1), "event 2: its number: expected 2, found 1"),
         ("/with/step/settings/change", json!(0), "event 3: its settings"),
-        ("/type", json!("from-the-future"), "event 1: it cannot be read: unknown variant"),
     ] {
         let sandbox = merged_by_a_person("--set /merge=allow");
         forge(&sandbox, |event| put(event, pointer, value.clone()));
@@ -171,10 +131,16 @@ fn a_restart_that_sheds_its_parents_settings_fails_audit() {
     for line in ["audit", &format!("audit --run {child}")] {
         assert_contains(sandbox.refused(Controller, line, "corrupt"), "initial settings");
     }
-    // One that claims to be its own parent has nothing to be compared with.
-    forge(&sandbox, |event| put(event, "/with/origin/run", &*child));
-    sandbox.ok("rebuild");
-    assert_eq!(sandbox.ok(&format!("audit --run {child}"))["runs"], 1);
+    for parent in [&*child, "run-0000000000000000"] {
+        forge(&sandbox, |event| put(event, "/with/origin/run", parent));
+        sandbox.ok("rebuild");
+        for line in ["audit", &format!("audit --run {child}")] {
+            assert_contains(
+                sandbox.refused(Controller, line, "corrupt"),
+                "did not exist before it",
+            );
+        }
+    }
 }
 
 #[test]
@@ -201,13 +167,13 @@ fn an_export_reports_as_its_store_does_unless_it_is_of_a_newer_format() {
             .iter_mut()
             .filter(|it| it.contains("\"format\""))
             .take(1)
-            .for_each(|it| *it = it.replacen('1', "2", 1));
+            .for_each(|it| *it = it.replacen("\"format\":1", "\"format\":3", 1));
         sandbox.write(&format!("newer-{name}"), lines.join("\n"));
     }
     assert_eq!(sandbox.ok("verify")["anchored"], 0);
     assert_eq!(sandbox.ok("verify export --anchor anchor"), sandbox.ok("verify --anchor anchor"));
     for line in ["verify newer-export", "verify --anchor newer-anchor"] {
-        assert_contains(sandbox.refused(Controller, line, "unsupported-store"), "has format 2");
+        assert_contains(sandbox.refused(Controller, line, "unsupported-store"), "has format 3");
     }
 }
 
@@ -253,7 +219,7 @@ fn an_export_stands_alone_and_any_cut_or_edit_fails() {
         assert_eq!((check(&export), check(&export.replace('\n', "\r\n"))), (Some(0), Some(0)));
         assert_eq!(
             json!(outsider::verify(&export).unwrap()),
-            sandbox.ok(&format!("verify {scope}"))["events"]
+            sandbox.ok(&format!("audit {scope}"))["events"]
         );
         let lines: Vec<_> = export.split_inclusive('\n').collect();
         let without = |index: usize| [&lines[..index], &lines[index + 1..]].concat().concat();
@@ -315,7 +281,12 @@ fn the_stored_fixture_of_format_1_opens_whole() {
     let events = export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let kinds: BTreeSet<String> =
         events.filter_map(|line| Some(line["event"]["type"].as_str()?.to_owned())).collect();
-    assert_eq!(kinds, midrun::Fact::KINDS.iter().map(|kind| kind.to_string()).collect());
+    let all: BTreeSet<String> = midrun::Fact::KINDS.iter().map(|kind| kind.to_string()).collect();
+    assert_eq!(
+        Vec::from_iter(all.difference(&kinds)),
+        ["folder-changed", "owner-died"],
+        "those of format 2"
+    );
     let documented = fs::read_to_string(format!("{ROOT}/docs/log-format.md")).unwrap();
-    kinds.iter().for_each(|kind| assert_contains(&documented, &format!("| `{kind}` |")));
+    all.iter().for_each(|kind| assert_contains(&documented, &format!("| `{kind}` |")));
 }

@@ -216,7 +216,7 @@ fn a_bad_projection_never_gets_into_the_chain_and_can_be_rebuilt() {
     sandbox.tamper().execute_batch(sql).unwrap();
     for run in &runs {
         assert_contains(
-            sandbox.refused(Controller, &format!("set /open/a=1 --run {run}"), "corrupt"),
+            sandbox.refused(Controller, &format!("set /open/a=1 --run {run}"), "stale-projection"),
             "midrun rebuild",
         );
     }
@@ -257,9 +257,9 @@ fn a_file_that_is_not_a_sound_store_is_left_exactly_as_it_was() {
             "not a midrun store",
         ),
         (
-            altered(&sound, "PRAGMA user_version = 2"),
+            altered(&sound, "PRAGMA user_version = 3"),
             "unsupported-store",
-            "has format 2, and midrun 0.1.0 reads format 1",
+            "has format 3, and midrun 0.2.0 reads formats 1 to 2",
         ),
         (sound[..sound.len() / 8192 * 4096].to_vec(), "corrupt", "cut short"),
         (sound[..sound.len() - 100].to_vec(), "corrupt", "cut short"),

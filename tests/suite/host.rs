@@ -97,7 +97,9 @@ fn a_killed_owner_never_causes_a_second_send() {
 fn evidence_that_comes_late_or_twice_wedges_and_duplicates_nothing() {
     let (sandbox, mut agent) = ready();
     let id = agent.take()["id"].take();
+    assert_contains(&agent.command("remove-follow-up 1")["error"]["message"], "is being sent");
     agent.report("unsent", &id);
+    eventually("the release", || sandbox.status()["followUps"][0]["delivery"] == "pending");
     assert_eq!(agent.command("remove-follow-up 1")["type"], "result");
     for kind in ["sent", "sent", "turn", "turn", "sent", "unsent"] {
         agent.report(kind, &id);

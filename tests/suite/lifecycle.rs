@@ -176,7 +176,21 @@ fn a_restart_inherits_settings_but_not_follow_ups_unless_asked() {
         (&child["parentRunId"], &child["followUps"][0]["state"]),
         (&json!(run), &json!("queued"))
     );
-    assert_eq!(sandbox.ok(&format!("restart --run {run}"))["runId"], child["runId"]);
+    assert_eq!(
+        sandbox.ok(&format!("restart --continue --requeue --run {run}"))["runId"],
+        child["runId"]
+    );
+    for (other, difference) in [("--requeue", "with --continue"), ("--continue", "with --requeue")]
+    {
+        assert_contains(
+            sandbox.refused(
+                Controller,
+                &format!("restart {other} --run {run}"),
+                "request-conflict",
+            ),
+            difference,
+        );
+    }
     sandbox.exits(1, Controller, "resume");
     let status = sandbox.ok("restart --continue --resume");
     assert_eq!(
@@ -241,7 +255,7 @@ fn a_writer_stuck_in_a_transaction_gives_others_a_clear_error_and_the_owner_wait
 #[test]
 fn an_owner_with_an_old_epoch_or_a_newer_store_writes_nothing() {
     for (sql, exit) in
-        [("UPDATE sessions SET epoch = epoch + 1", 1), ("PRAGMA user_version = 2", 4)]
+        [("UPDATE sessions SET epoch = epoch + 1", 1), ("PRAGMA user_version = 3", 4)]
     {
         let sandbox = Sandbox::with(GATED, TWO);
         let owner = sandbox.spawn("run w.yaml");

@@ -10,7 +10,7 @@ pub fn verify(export: &str) -> Result<usize, String> {
     let [header, entries @ .., trailer] = &lines[..] else { return Err("too short".into()) };
     let parse = |text: &str| serde_json::from_str::<Value>(text).map_err(|error| error.to_string());
     let demand = |holds: bool, what: &str| if holds { Ok(()) } else { Err(what.to_owned()) };
-    demand(parse(header)?["format"] == 1, "format")?;
+    demand(matches!(parse(header)?["format"].as_u64(), Some(1 | 2)), "format")?;
     let (mut values, mut streams) = (BTreeSet::new(), BTreeMap::<String, (u64, [u8; 32])>::new());
     for line in entries {
         let (hash, member, bytes) = (&line[9..73], &line[76..81], &line[83..line.len() - 1]);

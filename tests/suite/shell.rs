@@ -134,3 +134,68 @@ fn a_step_ends_although_something_that_it_left_holds_its_output() {
     sandbox.write("go", "");
     std::thread::sleep(std::time::Duration::from_millis(100));
 }
+
+#[test]
+fn a_script_is_run_by_the_program_that_its_first_line_names() {
+    for (script, printed) in [
+        ("#!/bin/bash\n[[ -e w.yaml ]] && echo bash", Some("bash\n")),
+        ("#!/usr/bin/env bash\nfalse\necho went on", None),
+        ("#!/usr/bin/awk -f\nBEGIN { print 6 * 7 }", Some("42\n")),
+        ("#!/no/such/program\necho sh", None),
+    ] {
+        let sandbox =
+            Sandbox::with("", &format!("a: {{ shell: {{ script: {} }} }}", json!(script)));
+        let status = sandbox.exits(printed.is_none().into(), Controller, "run w.yaml");
+        assert_eq!(status["output"]["stdout"].as_str(), printed, "{script}");
+    }
+}
+
+#[test]
+fn a_variable_reaches_its_program_whatever_its_name() {
+    let sandbox = Sandbox::with(
+        "",
+        "a: { shell: { run: [./a=b, own-name, inherited.name], env: { own-name: one } } }",
+    );
+    sandbox.sh("cp /usr/bin/printenv a=b");
+    let output =
+        sandbox.command("--json run w.yaml").env("inherited.name", "two").output().unwrap();
+    assert_eq!(document(&output, 0)["output"]["stdout"], "one\ntwo\n");
+    sandbox.workflow("w", "", "a: { shell: { script: printenv, env: { own-name: one } } }");
+    assert_contains(sandbox.exits(2, Controller, "check w.yaml"), "a shell drops the variable");
+}
+
+#[test]
+fn a_route_on_what_a_command_printed_ignores_its_padding() {
+    let nodes = "a: { shell: { run: [echo, ' dirty'] }, next: which }
+        which: { route: outputs.a.stdout, cases: { dirty: stop }, default: ship }
+        ship: { compute: \"'shipped'\" }
+        stop: { compute: \"'stopped'\" }";
+    assert_eq!(Sandbox::with("", nodes).ok("run w.yaml")["output"], "stopped");
+}
+
+#[test]
+fn output_that_was_cut_is_never_given_to_a_command() {
+    for input in
+        ["{{ outputs.a.stdout }}", "{{ outputs.kept | tojson }}", "{{ outputs.kept.all | trim }}"]
+    {
+        let nodes = format!(
+            "a: {{ shell: {{ run: [seq, 300000] }}, next: kept }}
+            kept: {{ compute: {{ all: outputs.a.stdout }}, next: b }}
+            b: {{ shell: {{ run: [wc], stdin: '{input}' }} }}"
+        );
+        assert_contains(
+            &Sandbox::with("", &nodes).exits(1, Controller, "run w.yaml")["reason"],
+            "was cut",
+        );
+    }
+}
+
+#[test]
+fn a_schemas_format_is_checked() {
+    let sandbox =
+        Sandbox::with("input: { properties: { task: { format: date } } }", "a: { compute: 1 }");
+    sandbox.refused(Controller, "create w.yaml 2027-02-30", "invalid-input");
+    sandbox.ok("create w.yaml 2027-02-28");
+    sandbox.workflow("w", "input: { format: emial }", "a: { compute: 1 }");
+    assert_contains(sandbox.exits(2, Controller, "check w.yaml"), "did you mean `email`?");
+}

@@ -4,7 +4,7 @@ use crate::actor::{Actor, ActorType};
 use crate::decision::{Context, Decision};
 use crate::fact::Fact;
 use crate::id::FollowUpId;
-use crate::run::{Fate, FollowUp, Run};
+use crate::run::{Fate, FollowUp, Run, Stage};
 use crate::text::clip;
 use crate::{Code, Error, Result, limits};
 
@@ -35,14 +35,21 @@ pub fn remove(run: &Run, id: &str, actor: &Actor) -> Result<Decision> {
             Error::new(Code::NotPermitted, message).with_hint("a person can remove any follow-up")
         );
     }
+    let too_late = |state: &str, hint: &str| {
+        Err(Error::new(Code::RunFinished, format!("follow-up {} {state}", follow_up.order))
+            .with_hint(hint))
+    };
+    let is_at = |stage| run.outbox.flying(follow_up.message, stage).is_some();
     match follow_up.fate {
+        _ if is_at(Stage::Claimed) => {
+            too_late("is being sent", "once its turn has begun, `midrun cancel` stops it")
+        }
+        _ if is_at(Stage::Doubted) => {
+            too_late("may have been sent", "`midrun resume --skip` gives it up")
+        }
         Fate::Unsent => Ok(Fact::FollowUpRemoved { id: follow_up.id.clone() }.into()),
         Fate::Removed | Fate::Cancelled => Ok(Decision::default()),
-        Fate::Sent => Err(Error::new(
-            Code::RunFinished,
-            format!("follow-up {} has been sent", follow_up.order),
-        )
-        .with_hint("tell the agent in the conversation instead")),
+        Fate::Sent => too_late("has been sent", "tell the agent in the conversation instead"),
     }
 }
 

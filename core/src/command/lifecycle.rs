@@ -5,7 +5,7 @@ use crate::actor::Actor;
 use crate::decision::{Context, Decision};
 use crate::fact::{
     Conversation, End, Ending, Fact, Finish, Hold, HoldCause, Host, Outcome, Presentation,
-    StepResult, StopCause, Subject,
+    StepResult, StopCause, Subject, TurnEnd,
 };
 use crate::run::Run;
 use crate::{Result, duty};
@@ -42,6 +42,9 @@ pub fn resume(run: &Run, settle: Option<Settle>, cx: Context<'_>) -> Result<Deci
 }
 
 pub fn cancel(run: &Run, actor: &Actor) -> Decision {
+    if let Some(message) = run.turn_after_end() {
+        return stop_turn(run, message);
+    }
     let mut decision = Decision::default();
     decision.facts.extend(run.attempt().map(|attempt| duty::stop(attempt, StopCause::Cancelled)));
     let reason = format!("cancelled by a {}", actor.kind);
@@ -59,6 +62,25 @@ pub fn cancel(run: &Run, actor: &Actor) -> Decision {
         decision.queue(run, Subject::Notice(text));
     }
     decision
+}
+
+/// Stops a closing or follow-up turn. As when the user aborts one, the rest of the queue is held.
+fn stop_turn(run: &Run, message: u64) -> Decision {
+    let mut decision = Decision::default();
+    if run.outbox.unsent().next().is_some() {
+        decision.record(Fact::Paused(Hold { cause: HoldCause::Aborted, detail: None }));
+    }
+    decision.record(Fact::TurnEnded { end: TurnEnd::Aborted, message });
+    decision
+}
+
+pub fn change_folder(run: &Run, folder: &str, actor: &Actor) -> Result<Decision> {
+    if folder == run.folder {
+        return Ok(Decision::default());
+    }
+    // The workflow's commands would run on whatever is there, with the owner's rights.
+    not_for_models(actor, "move a run to another folder")?;
+    Ok(Fact::FolderChanged { folder: folder.into() }.into())
 }
 
 pub fn relocate(run: &Run, to: &Conversation, actor: &Actor) -> Result<Decision> {

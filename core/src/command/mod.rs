@@ -55,6 +55,8 @@ pub enum Command {
     },
     Cancel,
     Move(Conversation),
+    /// Its commands are to run in this folder from now on.
+    ChangeFolder(String),
 }
 
 /// What to do about a step or a send that may or may not have happened.
@@ -69,10 +71,15 @@ pub enum Settle {
 
 pub fn decide(run: &Run, command: &Command, cx: Context<'_>) -> Result<Decision> {
     run.admit(cx.actor)?;
-    if !matches!(
-        command,
-        Command::RemoveFollowUp { .. } | Command::Resume { .. } | Command::Move(_)
-    ) {
+    let outlasts_the_run = match command {
+        Command::RemoveFollowUp { .. }
+        | Command::Resume { .. }
+        | Command::Move(_)
+        | Command::ChangeFolder(_) => true,
+        Command::Cancel => run.turn_after_end().is_some(),
+        _ => false,
+    };
+    if !outlasts_the_run {
         run.unfinished()?;
     }
     match command {
@@ -89,6 +96,7 @@ pub fn decide(run: &Run, command: &Command, cx: Context<'_>) -> Result<Decision>
         Command::Pause => Ok(lifecycle::pause()),
         Command::Resume { settle } => lifecycle::resume(run, *settle, cx),
         Command::Cancel => Ok(lifecycle::cancel(run, cx.actor)),
+        Command::ChangeFolder(folder) => lifecycle::change_folder(run, folder, cx.actor),
         Command::Move(conversation) => lifecycle::relocate(run, conversation, cx.actor),
     }
 }

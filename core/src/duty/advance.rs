@@ -1,6 +1,6 @@
 //! The next step of a run: follow an edge, end a workflow, or attend to the attempt under way.
 
-use super::{route, start};
+use super::{Surroundings, route, start};
 use crate::decision::{Context, Decision};
 use crate::fact::{
     End, Ending, Fact, Finish, Host, Outcome, Place, Presentation, StepResult, Subject, Task,
@@ -10,7 +10,7 @@ use crate::run::{Attempt, Cursor, Run};
 use crate::workflow::{Body, NodeKind};
 use crate::{Error, Result, limits};
 
-pub fn decide(run: &Run, can_call: &dyn Fn(&str) -> bool, cx: Context<'_>) -> Result<Decision> {
+pub fn decide(run: &Run, surroundings: &dyn Surroundings, cx: Context<'_>) -> Result<Decision> {
     if !is_free(run) {
         return Ok(Decision::default());
     }
@@ -22,7 +22,7 @@ pub fn decide(run: &Run, can_call: &dyn Fn(&str) -> bool, cx: Context<'_>) -> Re
     let name = match &run.cursor {
         Cursor::In(attempt) => return attend(run, attempt, cx),
         Cursor::At(Place::Again(step) | Place::Uncertain(step)) => {
-            return start::decide(run, step.node.clone(), step.visit, can_call, cx);
+            return start::decide(run, step.node.clone(), step.visit, surroundings, cx);
         }
         Cursor::At(Place::Start) => &workflow.start,
         Cursor::At(Place::After { case, node, outcome }) => {
@@ -47,7 +47,7 @@ pub fn decide(run: &Run, can_call: &dyn Fn(&str) -> bool, cx: Context<'_>) -> Re
     {
         return Ok(Finish::new(entry.clone(), spent(budget)).into());
     }
-    start::decide(run, NodePath::new(frame.mount(), name), frame.visits(name) + 1, can_call, cx)
+    start::decide(run, NodePath::new(frame.mount(), name), frame.visits(name) + 1, surroundings, cx)
 }
 
 /// Whether the run may move. A running attempt is never disturbed, and nothing starts until the turn

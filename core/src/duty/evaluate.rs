@@ -1,15 +1,24 @@
 //! Evaluates a step's templates against its frozen view of the run.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use crate::fact::{Memory, Outcome, Step, StepResult};
-use crate::payload::{Stash, Text, Values};
+use crate::payload::{Payload, Stash, Text, Values};
 use crate::run::{Frame, Run};
-use crate::template::{Computed, Expr, Names, Reads, Rendered, Template};
-use crate::{Code, Error, Result};
+use crate::template::{Budget, Computed, Expr, Names, Reads, Rendered, Shared, Template};
+use crate::{Code, Error, Hash, Result};
+
+/// What all the evaluation for one decision shares.
+#[derive(Default)]
+pub struct Evaluation {
+    budget: Budget,
+    /// Each stored value is loaded and converted once, however many templates read it.
+    loaded: RefCell<BTreeMap<Hash, Shared>>,
+}
 
 /// What one step can see: only its own workflow.
 pub struct View<'a> {
@@ -19,11 +28,12 @@ pub struct View<'a> {
     pub step: &'a Step,
     pub workflow: &'a crate::workflow::Workflow,
     pub values: &'a dyn Values,
+    pub evaluation: &'a Evaluation,
 }
 
 impl View<'_> {
     pub fn evaluate(&self, expr: &Expr) -> Result<Value> {
-        expr.evaluate(&self.names(expr.reads())?).map_err(unusable)
+        expr.evaluate(&self.names(expr.reads())?, &self.evaluation.budget).map_err(unusable)
     }
 
     pub fn compute(&self, computed: &Computed) -> Result<Value> {
@@ -39,7 +49,8 @@ impl View<'_> {
     }
 
     fn rendered(&self, template: &Template) -> Result<Rendered> {
-        template.render(&self.names(template.reads())?).map_err(unusable)
+        let reads = if template.literal().is_some() { &Reads::default() } else { template.reads() };
+        template.render(&self.names(reads)?, &self.evaluation.budget).map_err(unusable)
     }
 
     /// Loads only what `reads` can reach, so a step's cost does not depend on outputs that it ignores.
@@ -47,10 +58,14 @@ impl View<'_> {
         let mut names = Names::default();
         let scope = self.frame.scope.as_ref();
         if reads.uses("input") {
-            names.insert("input", self.frame.input.load(self.values)?);
+            names.insert("input", self.load(&self.frame.input)?);
         }
         if let Some(scope) = scope.filter(|_| reads.uses("settings")) {
-            names.insert("settings", scope.value.clone());
+            let mut loaded = self.evaluation.loaded.borrow_mut();
+            names.insert(
+                "settings",
+                loaded.entry(scope.hash).or_insert_with(|| scope.value.clone().into()).clone(),
+            );
         }
         if reads.uses("run") {
             let (id, change) = (scope.map(|it| &it.id), scope.map(|it| it.change));
@@ -73,7 +88,7 @@ impl View<'_> {
             for (name, output) in
                 reached("outputs").filter_map(|(name, it)| Some((name, it.output.as_ref()?)))
             {
-                outputs.insert(name, output.load(self.values)?);
+                outputs.insert(name, self.load(output)?);
             }
             names.nest("outputs", outputs);
         }
@@ -93,11 +108,23 @@ impl View<'_> {
         let mut result = Names::default();
         result.insert("error", json!(error));
         result.insert("outcome", json!(outcome));
-        result.insert(
-            "output",
-            output.as_ref().map(|it| it.load(self.values)).transpose()?.unwrap_or_default(),
-        );
+        match output {
+            Some(output) => result.insert("output", self.load(output)?),
+            None => result.insert("output", Value::Null),
+        }
         Ok(result)
+    }
+
+    fn load(&self, payload: &Payload) -> Result<Shared> {
+        let Payload::Stored { bytes, hash } = payload else {
+            return Ok(payload.load(self.values)?.into());
+        };
+        let mut loaded = self.evaluation.loaded.borrow_mut();
+        if !loaded.contains_key(hash) {
+            self.evaluation.budget.charge_loading(*bytes).map_err(unusable)?;
+            loaded.insert(*hash, self.values.value(*hash)?.into());
+        }
+        Ok(loaded[hash].clone())
     }
 }
 
@@ -108,7 +135,7 @@ pub fn unusable(why: impl Into<String>) -> Error {
 /// Makes an error the step's own failure, unless it is the store that failed.
 pub fn failure(error: Error) -> Result<StepResult> {
     match error.code() {
-        Code::Corrupt | Code::Io | Code::Busy => Err(error),
+        code if code.is_store_fault() => Err(error),
         _ => Ok(StepResult::error(Outcome::Failed, error.message())),
     }
 }

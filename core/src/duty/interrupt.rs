@@ -3,7 +3,7 @@
 use crate::decision::{Decision, Sequel};
 use crate::fact::{Conversation, Fact, Hold, HoldCause, Host, StopCause, Task, TurnEnd};
 use crate::limits;
-use crate::run::{Attempt, Run, Stage};
+use crate::run::{Attempt, Phase, Run, Stage};
 use crate::time::Millis;
 
 /// Ends an attempt with no result.
@@ -43,24 +43,31 @@ pub fn park(run: &Run) -> Decision {
     decision
 }
 
-pub fn recover(run: &Run, connected: bool) -> Decision {
+pub fn recover(run: &Run, connected: bool, after_crash: bool) -> Decision {
     let mut decision = without_host(run);
-    let crash = run.attempt().and_then(|attempt| match attempt.task {
-        Task::Job { .. } => Some((attempt, stop(attempt, StopCause::Crashed))),
+    let crash = match run.attempt() {
+        Some(attempt @ Attempt { task: Task::Job { .. }, .. }) => {
+            Some(stop(attempt, StopCause::Crashed))
+        }
         // An owner that leaves in good order suspends the step first.
-        Task::Agent { .. } if attempt.briefed => Some((
-            attempt,
-            Fact::StepSuspended { active: Millis(0), attempt: attempt.step.attempt, crashed: true },
-        )),
+        Some(Attempt { step, task: Task::Agent { .. }, briefed: true, .. }) => {
+            Some(Fact::StepSuspended { active: Millis(0), attempt: step.attempt, crashed: true })
+        }
+        // A step that kills its owner while it is being evaluated leaves no trace of its own.
+        None if after_crash && run.phase() == Phase::Active => Some(Fact::OwnerDied {}),
         _ => None,
-    });
-    if let Some((attempt, fact)) = crash {
+    };
+    if let Some(fact) = crash {
         decision.record(fact);
-        if run.crashes + 1 >= limits::CRASHES {
-            let detail =
-                format!("its owner died {} times during `{}`", run.crashes + 1, attempt.step.node);
-            decision
-                .record(Fact::Paused(Hold { cause: HoldCause::CrashLoop, detail: Some(detail) }));
+        let deaths = run.crashes + 1;
+        if deaths >= limits::CRASHES {
+            let when = match (run.attempt(), run.node()) {
+                (Some(attempt), _) => format!("during `{}`", attempt.step.node),
+                (None, Some(node)) => format!("in the steps after `{node}`"),
+                (None, None) => "in its first steps".into(),
+            };
+            let detail = Some(format!("its owner died {deaths} times {when}"));
+            decision.record(Fact::Paused(Hold { cause: HoldCause::CrashLoop, detail }));
         }
     }
     if connected && run.conversation.host != Host::Connected {

@@ -21,12 +21,29 @@ use crate::fact::{Hold, TurnEnd};
 use crate::run::Run;
 use crate::time::Millis;
 
+/// What an owner has to hand, which a step may need before it can start.
+pub trait Surroundings {
+    fn has_action(&self, name: &str) -> bool;
+    fn has_folder(&self, path: &str) -> bool;
+}
+
+/// Surroundings that lack nothing.
+pub struct Complete;
+
+impl Surroundings for Complete {
+    fn has_action(&self, _: &str) -> bool {
+        true
+    }
+
+    fn has_folder(&self, _: &str) -> bool {
+        true
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Duty<'a> {
-    /// Take the run's next step. The owner has the actions for which `can_call` is true.
-    Advance {
-        can_call: &'a dyn Fn(&str) -> bool,
-    },
+    /// Take the run's next step.
+    Advance(&'a dyn Surroundings),
     /// A shell or action step has ended, on its own or because its time was up.
     Finish {
         attempt: u64,
@@ -46,6 +63,8 @@ pub enum Duty<'a> {
     /// Settle what an earlier owner left undone. `connected` says that this one has a live agent.
     Recover {
         connected: bool,
+        /// The earlier owner died, and did not leave.
+        after_crash: bool,
     },
     /// The owner is leaving, and has stopped its processes.
     Park,
@@ -72,11 +91,11 @@ pub enum Duty<'a> {
 
 pub fn decide(run: &Run, duty: Duty<'_>, cx: Context<'_>) -> Result<Decision> {
     Ok(match duty {
-        Duty::Advance { can_call } => advance::decide(run, can_call, cx)?,
+        Duty::Advance(surroundings) => advance::decide(run, surroundings, cx)?,
         Duty::Finish { attempt, end, timed_out } => job::finish(run, attempt, end, timed_out, cx)?,
         Duty::Expire { attempt } => delivery::expire(run, attempt, cx)?,
         Duty::Suspend { attempt, active } => interrupt::suspend(run, attempt, active),
-        Duty::Recover { connected } => interrupt::recover(run, connected),
+        Duty::Recover { connected, after_crash } => interrupt::recover(run, connected, after_crash),
         Duty::Park => interrupt::park(run),
         Duty::Claim { message } => delivery::claim(run, message),
         Duty::Sent { message } => delivery::sent(run, message),

@@ -1,6 +1,6 @@
 //! Routes, and taking them again when a change overturns them.
 
-use super::evaluate::{View, failure, unusable};
+use super::evaluate::{Evaluation, View, failure, unusable};
 use super::stop;
 use crate::decision::{Context, Decision};
 use crate::fact::{Fact, Finish, Step, StepResult, StopCause};
@@ -14,11 +14,14 @@ use crate::{Error, Result, json, limits};
 pub fn take(view: &View<'_>, node: &Node, expr: &Expr, stash: &mut Stash) -> Result<Finish> {
     let mut case = None;
     let chosen = view.evaluate(expr).and_then(|value| {
-        let text = json::as_text(&value);
+        let mut text = json::as_text(&value);
+        // What a command prints ends in a line break, and may be padded.
+        if !node.cases.contains_key(&text) && node.cases.contains_key(text.trim()) {
+            text = text.trim().into();
+        }
         case = node.cases.contains_key(&text).then(|| text.clone());
         if case.is_none() && node.default.is_none() {
-            let trim = if node.cases.contains_key(text.trim()) { "; add `| trim`" } else { "" };
-            let cases = list(node.cases.keys()) + trim;
+            let cases = list(node.cases.keys());
             return Err(unusable(format!(
                 "{} is none of its cases: {cases}",
                 json::sketch(&value, 80)
@@ -41,6 +44,7 @@ pub fn take(view: &View<'_>, node: &Node, expr: &Expr, stash: &mut Stash) -> Res
 /// If settings have moved so that a standing route now picks another case, withdraws what it led to
 /// and records the new choice. The earliest such route wins, since the later ones hang on it.
 pub fn reconsider(run: &Run, cx: Context<'_>) -> Result<Option<Decision>> {
+    let evaluation = &Evaluation::default();
     for choice in &run.choices {
         let depth = choice.step.node.depth();
         let misplaced = || Error::corrupt(format!("`{}` is not an open route", choice.step.node));
@@ -53,8 +57,15 @@ pub fn reconsider(run: &Run, cx: Context<'_>) -> Result<Option<Decision>> {
         let Body::Route(expr) = node.body() else { return Err(misplaced()) };
         let step = Step { attempt: run.attempts + 1, settings, ..choice.step.clone() };
         let workflow = cx.definition.mounted(frame.mount())?;
-        let view =
-            View { run, frame, nodes: &choice.saw, step: &step, workflow, values: cx.values };
+        let view = View {
+            run,
+            frame,
+            nodes: &choice.saw,
+            step: &step,
+            workflow,
+            values: cx.values,
+            evaluation,
+        };
         let mut decision = Decision::default();
         let finish = take(&view, node, expr, &mut decision.stash)?;
         if (finish.result.outcome, &finish.case) == (choice.outcome, &choice.case) {

@@ -4,39 +4,57 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::evaluate::{View, failure, unusable};
-use super::route;
+use super::evaluate::{Evaluation, View, failure, unusable};
+use super::{Surroundings, route};
 use crate::decision::{Context, Decision, Job, Sequel, ShellWork, Work};
-use crate::fact::{Fact, Finish, Outcome, Step, StepResult, Subject, Task};
+use crate::fact::{Fact, Finish, Hold, HoldCause, Host, Outcome, Step, StepResult, Subject, Task};
 use crate::id::{NodePath, effect_key};
 use crate::payload::Stash;
 use crate::run::Run;
 use crate::template::{Computed, Template};
+use crate::text::is_cut;
 use crate::time::Millis;
 use crate::workflow::{Body, Include, Node, Shell};
-use crate::{Error, Result, json, limits};
+use crate::{Result, json, limits};
 
 pub fn decide(
     run: &Run,
     path: NodePath,
     visit: u64,
-    can_call: &dyn Fn(&str) -> bool,
+    surroundings: &dyn Surroundings,
     cx: Context<'_>,
 ) -> Result<Decision> {
     let node = cx.definition.node(&path)?;
     if let Body::Action(action) = node.body()
-        && !can_call(&action.call)
+        && !surroundings.has_action(&action.call)
     {
         return Ok(Decision {
             sequel: Some(Sequel::Lacks(action.call.clone())),
             ..Decision::default()
         });
     }
+    let starts_process = match node.body() {
+        Body::Agent(_) => matches!(run.conversation.host, Host::Command(_)),
+        body => matches!(body, Body::Shell(_)),
+    };
+    if starts_process && !surroundings.has_folder(&run.folder) {
+        let detail = Some(run.folder.clone());
+        return Ok(Fact::Paused(Hold { cause: HoldCause::MissingFolder, detail }).into());
+    }
     let frame = run.frame();
     let (attempt, kind) = (run.attempts + 1, node.body().kind());
     let step = Step { attempt, kind, node: path, settings: frame.binding(), visit };
     let workflow = cx.definition.mounted(frame.mount())?;
-    let view = View { run, frame, nodes: &frame.nodes, step: &step, workflow, values: cx.values };
+    let evaluation = &Evaluation::default();
+    let view = View {
+        run,
+        frame,
+        nodes: &frame.nodes,
+        step: &step,
+        workflow,
+        values: cx.values,
+        evaluation,
+    };
     open(&view, node, cx).or_else(|error| Ok(Finish::new(step.clone(), failure(error)?).into()))
 }
 
@@ -45,7 +63,8 @@ fn open(view: &View<'_>, node: &Node, cx: Context<'_>) -> Result<Decision> {
     let stash = &mut decision.stash;
     let finished = |result| Fact::from(Finish::new(view.step.clone(), result));
     let started = |task| Fact::StepStarted { step: view.step.clone(), task: Box::new(task) };
-    let timeout = node.timeout.as_ref().map(|it| it.limit()).transpose().map_err(Error::corrupt)?;
+    // The one timeout that an earlier release recorded and this one refuses is a number of months.
+    let timeout = node.timeout.as_ref().map(|it| it.limit().unwrap_or(None));
     let mut job = |work, repeatable| {
         let View { run, frame, step, .. } = view;
         let effect_key = effect_key(&run.effects, &step.node, frame.invocation, step.visit);
@@ -95,6 +114,7 @@ fn open(view: &View<'_>, node: &Node, cx: Context<'_>) -> Result<Decision> {
         Body::Action(action) => {
             let input =
                 action.input.as_ref().map_or(Ok(Value::Null), |input| view.compute(input))?;
+            require_whole("its input", &json::canonical_string(&input))?;
             let settings =
                 view.frame.scope.as_ref().map(|scope| scope.value.clone()).unwrap_or_default();
             job(Work::Action { call: action.call.clone(), input, settings }, action.repeatable)
@@ -123,18 +143,37 @@ fn enter(view: &View<'_>, include: &Include, stash: &mut Stash, cx: Context<'_>)
 }
 
 fn command(view: &View<'_>, shell: &Shell) -> Result<ShellWork> {
-    let argv = match &shell.script {
-        Some(script) => ["sh", "-ec", script, view.step.node.as_str()].map(str::to_owned).into(),
-        None => shell.run.iter().flatten().map(|it| view.render(it)).collect::<Result<_>>()?,
+    let render = |what: &str, template: &Template| {
+        let text = view.render(template)?;
+        require_whole(what, &text).map(|()| text)
     };
-    let env = shell.env.iter().map(|(name, value)| Ok((name.clone(), view.render(value)?)));
-    Ok(ShellWork {
-        argv,
-        env: env.collect::<Result<_>>()?,
-        stdin: shell.stdin.as_ref().map(|it| view.render(it)).transpose()?.unwrap_or_default(),
-        cwd: folder(view, shell.cwd.as_ref())?,
-        stdout_bytes: if shell.json { limits::OUTPUT.max_text() } else { limits::CAPTURE_BYTES },
-    })
+    let mut work = match &shell.script {
+        Some(script) => ShellWork::of_script(script, view.step.node.as_str()),
+        None => {
+            let argv = shell.run.iter().flatten().map(|argument| render("an argument", argument));
+            ShellWork { argv: argv.collect::<Result<_>>()?, ..ShellWork::default() }
+        }
+    };
+    for (name, value) in &shell.env {
+        work.env.insert(name.clone(), render(name, value)?);
+    }
+    if let Some(stdin) = &shell.stdin {
+        work.stdin = render("its stdin", stdin)?;
+    }
+    work.cwd = folder(view, shell.cwd.as_ref())?;
+    work.stdout_bytes = if shell.json { limits::OUTPUT.max_text() } else { limits::CAPTURE_BYTES };
+    Ok(work)
+}
+
+/// A model or a person can see the mark on an output that was cut. A program would take it for data.
+fn require_whole(what: &str, text: &str) -> Result<()> {
+    if is_cut(text) {
+        return Err(unusable(format!(
+            "{what} holds an output that was cut to {} bytes. Have that command write a file, and pass its path",
+            limits::CAPTURE_BYTES
+        )));
+    }
+    Ok(())
 }
 
 /// The folder that a node works in, relative to the run's: its `cwd`, taken from the folder of the

@@ -5,8 +5,8 @@ mod read;
 mod sketch;
 
 pub use canonical::{Memo, canonical, canonical_len, canonical_string, to_canonical};
+pub(crate) use read::{check_spelling, member_name, number};
 pub use read::{depth, normalise, parse};
-pub(crate) use read::{member_name, number};
 pub use sketch::sketch;
 
 use serde_json::Value;

@@ -1,8 +1,9 @@
 //! A reader that refuses whatever would not survive being stored and read back.
 
+use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use crate::text::clip;
@@ -10,19 +11,32 @@ use crate::{Code, Error, Result, limits};
 
 /// Reads JSON text. What is malformed or ambiguous is an error of kind `code`.
 pub fn parse(text: &str, code: Code) -> Result<Value> {
-    serde_json::from_str(text).map(|Strict(value)| value).map_err(|error| {
-        if error.to_string().starts_with("recursion limit exceeded") {
-            return limits::DEPTH.exceeded("more than 127");
+    let tally = Tally::default();
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    let parsed = Strict(&tally)
+        .deserialize(&mut deserializer)
+        .and_then(|value| deserializer.end().map(|()| value));
+    let invalid = |why: &dyn fmt::Display| Error::new(code, format!("not valid JSON: {why}"));
+    let value = parsed.map_err(|error| {
+        if tally.is_over_limit() {
+            limits::JSON_STRUCTURE.exceeded(format_args!("at least {}", tally.structure.get()))
+        } else if error.to_string().starts_with("recursion limit exceeded") {
+            limits::DEPTH.exceeded("more than 127")
+        } else {
+            invalid(&error)
+                .with_hint("JSON has double-quoted strings, and no comments or trailing commas")
         }
-        Error::new(code, format!("not valid JSON: {error}"))
-            .with_hint("JSON has double-quoted strings, and no comments or trailing commas")
-    })
+    })?;
+    if tally.has_huge_number.get() {
+        numbers_in(text).try_for_each(check_spelling).map_err(|why| invalid(&why))?;
+    }
+    Ok(value)
 }
 
 /// Holds a value that was not read by [`parse`] to the same rules.
 pub fn normalise(value: Value, code: Code) -> Result<Value> {
-    Strict::deserialize(value)
-        .map(|Strict(value)| value)
+    Strict(&Tally::default())
+        .deserialize(value)
         .map_err(|error| Error::new(code, error.to_string()))
 }
 
@@ -37,15 +51,47 @@ pub fn depth(value: &Value) -> usize {
 
 /// The one representation of a number that was written with a fraction or exponent: `1.0` is `1`.
 pub(crate) fn number(float: f64) -> Result<Value, String> {
-    // Integers just outside the range arrive here rounded onto its ends, so the ends are refused.
-    if !(float > i64::MIN as f64 && float < u64::MAX as f64) {
-        return Err(format!("{float:e} is outside the 64-bit integer range; write it as a string"));
-    }
     Ok(match float.fract() {
+        _ if !float.is_finite() => return Err(format!("JSON has no number {float}")),
+        _ if is_huge(float) => float.into(),
         0.0 if float.is_sign_negative() => (float as i64).into(),
         0.0 => (float as u64).into(),
         _ => float.into(),
     })
+}
+
+/// Integers just outside the 64-bit range are read as its ends, so the ends count as outside.
+fn is_huge(float: f64) -> bool {
+    float <= i64::MIN as f64 || float >= u64::MAX as f64
+}
+
+/// Refuses an integer, such as a long ID, that would come back with other digits. Whoever writes a
+/// fraction or an exponent expects rounding.
+pub(crate) fn check_spelling(number: &str) -> Result<(), String> {
+    let is_integer = !number.contains(['.', 'e', 'E']);
+    let fits = number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
+    let survives = || number.parse().is_ok_and(|float: f64| float.to_string() == number);
+    if is_integer && !fits && !survives() {
+        return Err(format!(
+            "{} is outside the 64-bit integer range; write it as a string",
+            clip(number, 40)
+        ));
+    }
+    Ok(())
+}
+
+/// The numbers in valid JSON text, as they are spelt. The parser does not keep that.
+fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
+    let mut in_string = false;
+    let mut escaped = false;
+    let is_separator = move |c: char| {
+        let was_in_string = in_string;
+        in_string ^= c == '"' && !escaped;
+        escaped = in_string && c == '\\' && !escaped;
+        was_in_string || !(c.is_ascii_digit() || "+-.eE".contains(c))
+    };
+    text.split(is_separator)
+        .filter(|word| word.starts_with(|c: char| c.is_ascii_digit() || c == '-'))
 }
 
 /// serde_json gives these names a meaning of its own if any crate in the build enables `raw_value`.
@@ -59,17 +105,38 @@ pub(crate) fn member_name(name: &str, members: &Map<String, Value>) -> Result<()
     }
 }
 
-struct Strict(Value);
+/// What has been seen so far in one value.
+#[derive(Default)]
+struct Tally {
+    /// The fewest bytes in which its items and keys could be written.
+    structure: Cell<usize>,
+    has_huge_number: Cell<bool>,
+}
 
-impl<'de> Deserialize<'de> for Strict {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(StrictVisitor).map(Self)
+impl Tally {
+    fn add<E: de::Error>(&self, bytes: usize) -> Result<(), E> {
+        self.structure.set(self.structure.get() + bytes);
+        if self.is_over_limit() { Err(E::custom("it has too many parts")) } else { Ok(()) }
+    }
+
+    fn is_over_limit(&self) -> bool {
+        self.structure.get() > limits::JSON_STRUCTURE.max
     }
 }
 
-struct StrictVisitor;
+#[derive(Clone, Copy)]
+struct Strict<'a>(&'a Tally);
 
-impl<'de> Visitor<'de> for StrictVisitor {
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.0.add(2)?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Strict<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -93,6 +160,7 @@ impl<'de> Visitor<'de> for StrictVisitor {
     }
 
     fn visit_f64<E: de::Error>(self, float: f64) -> Result<Value, E> {
+        self.0.has_huge_number.set(self.0.has_huge_number.get() || is_huge(float));
         number(float).map_err(E::custom)
     }
 
@@ -106,7 +174,7 @@ impl<'de> Visitor<'de> for StrictVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Strict(item)) = access.next_element()? {
+        while let Some(item) = access.next_element_seed(self)? {
             items.push(item);
         }
         Ok(items.into())
@@ -116,7 +184,8 @@ impl<'de> Visitor<'de> for StrictVisitor {
         let mut members = Map::new();
         while let Some(name) = access.next_key::<String>()? {
             member_name(&name, &members).map_err(de::Error::custom)?;
-            members.insert(name, access.next_value::<Strict>()?.0);
+            self.0.add(3 + name.len().min(1))?;
+            members.insert(name, access.next_value_seed(self)?);
         }
         Ok(members.into())
     }
@@ -140,10 +209,22 @@ mod tests {
     }
 
     #[test]
+    fn a_large_number_is_read_and_its_canonical_form_reads_back() {
+        let canonical = r#"[1e+300,-6.02e+23,100000000000000000000,"\" 18446744073709551616"]"#;
+        assert_eq!(
+            round_trip(r#"[1e300,-6.02E23,1e20,"\" 18446744073709551616"]"#).unwrap(),
+            canonical
+        );
+        assert_eq!(round_trip(canonical).unwrap(), canonical);
+    }
+
+    #[test]
     fn what_json_cannot_hold_is_refused() {
         let bytes = de::value::BytesDeserializer::<de::value::Error>::new(b"");
         assert!(
-            Strict::deserialize(bytes).is_err_and(|it| it.to_string().ends_with("a JSON value"))
+            Strict(&Tally::default())
+                .deserialize(bytes)
+                .is_err_and(|it| it.to_string().ends_with("a JSON value"))
         );
     }
 

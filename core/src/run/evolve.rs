@@ -39,6 +39,7 @@ impl Run {
             conversation: creation.conversation.clone(),
             origin: creation.origin.clone(),
             created: event.at,
+            rules: creation.rules.unwrap_or(1),
             frames: vec![root.with_settings(id, creation.settings, values)?],
             cursor: Cursor::At(Place::Start),
             choices: vec![],
@@ -87,6 +88,7 @@ impl Run {
                 self.conversation = conversation.clone();
                 self.unbrief();
             }
+            Fact::FolderChanged { folder } => self.folder.clone_from(folder),
             Fact::RunLaunched { restart, run } => {
                 self.launched |= by == ActorType::Session;
                 if *restart {
@@ -138,6 +140,7 @@ impl Run {
                 self.change(change)?;
                 self.steered |= by != ActorType::Session;
             }
+            Fact::OwnerDied {} => self.crashes += 1,
             Fact::ChangeRefused { .. } => self.refusals += 1,
             Fact::StepStarted { step, task } => self.start(step, task, values)?,
             Fact::StepFinished(finish) => self.finish(finish, by)?,
@@ -193,7 +196,7 @@ impl Held {
     pub fn yields_to_session(&self) -> bool {
         match self.hold.cause {
             HoldCause::Requested => self.by == ActorType::Session,
-            HoldCause::ProviderError => true,
+            HoldCause::ProviderError | HoldCause::MissingFolder => true,
             HoldCause::Aborted | HoldCause::TurnLost | HoldCause::CrashLoop => false,
         }
     }

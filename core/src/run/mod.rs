@@ -32,6 +32,8 @@ pub struct Run {
     pub conversation: Conversation,
     pub origin: Option<Origin>,
     pub created: Timestamp,
+    /// The version of the [rules](crate::RULES) that it was created under.
+    pub rules: u32,
 
     /// The root workflow, then each open include. Never empty.
     pub frames: Vec<Frame>,
@@ -45,7 +47,7 @@ pub struct Run {
     pub steps: u64,
     /// The run whose ID goes into effect keys: this one, or the first that it continues.
     pub effects: RunId,
-    /// How often the current step has outlived its owner.
+    /// How often its owner has died since a step last finished.
     pub crashes: u32,
     pub setback: Option<Setback>,
     /// The latest job was cut off, is not repeatable, and may or may not have taken effect.

@@ -57,7 +57,7 @@ impl Phase {
 /// Active time that an owner should be measuring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Clock {
-    /// The attempt that is being timed, or none for the closing turn.
+    /// The attempt that is being timed, or none for the closing turn or a follow-up's.
     pub attempt: Option<u64>,
     /// How long it may run from when it starts, if there is a limit.
     pub left: Option<Millis>,
@@ -115,8 +115,14 @@ impl Run {
     pub fn clock(&self) -> Option<Clock> {
         let turn = self.outbox.flight.as_ref().filter(|flight| flight.stage == Stage::InTurn);
         if let Some(flight) = turn {
-            if flight.message.subject == Subject::Closing {
-                return Some(Clock { attempt: None, left: Some(limits::CLOSING_TURN) });
+            match flight.message.subject {
+                Subject::Closing => {
+                    return Some(Clock { attempt: None, left: Some(limits::CLOSING_TURN) });
+                }
+                Subject::FollowUp { .. } => {
+                    return Some(Clock { attempt: None, left: Some(limits::AGENT_TIMEOUT) });
+                }
+                _ => {}
             }
             if let Some(outlived) = &flight.outlived {
                 return Some(Clock {

@@ -62,8 +62,8 @@ impl Run {
         self.note_setback(step, outcome);
         if step.kind.is_effectful() {
             self.choices.clear();
-            self.crashes = 0;
         }
+        self.crashes = 0;
         if let Some(saw) = saw {
             self.choices.retain(|choice| choice.step.node != step.node);
             self.choices.push(Choice { case: case.clone(), outcome, saw, step: step.clone() });

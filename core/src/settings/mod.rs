@@ -17,8 +17,11 @@ pub use rules::{Permission, Rule, Rules};
 
 use crate::actor::Actor;
 use crate::schema::Schema;
-use crate::template::{Expr, Names};
+use crate::template::{Budget, Expr, Names};
 use crate::{Code, Error, Hash, Result, json, limits};
+
+/// How a refusal begins when a guard gave an error, and so no answer.
+pub const UNEVALUATED_GUARD: &str = "a guard could not be evaluated, so it refuses";
 
 /// A value that can be changed while the workflow runs, and who may change what.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -94,12 +97,13 @@ impl Settings {
         names.insert("before", before.clone());
         names.insert("after", after);
         names.insert("actor", json!({"type": actor.kind, "name": actor.name}));
+        let budget = Budget::default();
         for Guard { refuse, message } in &self.guards {
-            let reason = match (refuse.is_true(&names), message) {
+            let reason = match (refuse.is_true(&names, &budget), message) {
                 (Ok(false), _) => continue,
                 (Ok(true), Some(message)) => message.clone(),
                 (Ok(true), None) => format!("a guard refuses it: {}", refuse.source()),
-                (Err(why), _) => format!("a guard could not be evaluated, so it refuses: {why}"),
+                (Err(why), _) => format!("{UNEVALUATED_GUARD}: {why}"),
             };
             return Err(Error::new(Code::NotPermitted, reason)
                 .with_hint("ask someone whom the workflow allows to make this change"));

@@ -2,8 +2,9 @@
 
 use minijinja::machinery::{Token, tokenize};
 
-use super::{ENVIRONMENT, Expr, Reads, Template, describe};
-use crate::limits;
+use super::filters::ENVIRONMENT;
+use super::{Expr, Reads, Template};
+use crate::text::clip;
 
 /// A template or expression that `check` can examine.
 pub trait Lint {
@@ -13,9 +14,12 @@ pub trait Lint {
 
 impl Lint for Template {
     fn lint(&self) -> Result<&Reads, String> {
-        scan(&self.source, false)?;
-        ENVIRONMENT.template_from_str(&self.source).map_err(|e| describe(&e, &self.source))?;
-        Ok(self.reads())
+        if self.literal().is_some() {
+            return Ok(Reads::NONE);
+        }
+        check_comments(&self.source)?;
+        check_filters_and_tests(&self.source, false)?;
+        Ok(self.program()?.reads())
     }
 }
 
@@ -24,8 +28,8 @@ impl Lint for Expr {
         if self.source.trim_start().starts_with("{{") {
             return Err("this is an expression, so it takes no `{{ }}`".into());
         }
-        scan(&self.source, true)?;
-        Ok(&self.compiled()?.1)
+        check_filters_and_tests(&self.source, true)?;
+        Ok(self.program()?.reads())
     }
 }
 
@@ -36,16 +40,37 @@ impl Reads {
     }
 }
 
-/// Finds overlong expressions before they are parsed, and filters and tests that do not exist.
-fn scan(source: &str, is_expression: bool) -> Result<(), String> {
-    let tokens = tokenize(source, is_expression, ENVIRONMENT.syntax().clone());
-    let (mut length, mut expected) = (0, None);
-    for (token, _) in tokens.map_while(Result::ok) {
-        length = match token {
-            Token::VariableStart | Token::VariableEnd | Token::BlockStart | Token::BlockEnd => 0,
-            _ => length + 1,
-        };
-        limits::EXPRESSION.check(length).map_err(|error| error.to_string())?;
+/// Finds text such as the shell's `${#list[@]}`, which opens a comment that swallows what follows.
+fn check_comments(source: &str) -> Result<(), String> {
+    // The tokenizer passes over comments, so they are what lies between its tokens.
+    let mut gaps = Vec::new();
+    let mut end_of_previous = 0;
+    for (_, span) in tokenize(source, false, ENVIRONMENT.syntax().clone()).map_while(Result::ok) {
+        gaps.extend(source.get(end_of_previous..span.start_offset as usize));
+        end_of_previous = span.end_offset as usize;
+    }
+    gaps.extend(source.get(end_of_previous..));
+    for piece in gaps.into_iter().flat_map(|gap| gap.split("#}")) {
+        let Some((_, comment)) = piece.split_once("{#") else { continue };
+        let opens_like_code = !comment.starts_with(|c: char| c.is_whitespace() || "-+".contains(c));
+        let first_line = comment.lines().next().unwrap_or_default();
+        if let Some((inside, _)) = first_line.split_once('}').filter(|_| opens_like_code)
+            && !inside.contains('{')
+        {
+            let text = format!("{{#{}}}", clip(inside, 40));
+            return Err(format!(
+                "`{text}` opens a comment, which hides the text after it; write {{% raw %}}{text}{{% endraw %}}"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_filters_and_tests(source: &str, is_expression: bool) -> Result<(), String> {
+    let mut expected = None;
+    for (token, _) in
+        tokenize(source, is_expression, ENVIRONMENT.syntax().clone()).map_while(Result::ok)
+    {
         expected = match (token, expected) {
             (Token::Ident("not"), Some("test")) => expected,
             (Token::Ident(name), Some(kind)) if !exists(kind, name) => {

@@ -61,11 +61,21 @@ impl Definition {
 
     /// The workflow that the `include` node at `mount` runs, or the root for an empty path.
     pub fn mounted(&self, mount: &str) -> Result<&Workflow> {
+        self.part_index(mount)
+            .map(|index| &self.parts[index].workflow)
+            .ok_or_else(|| Error::corrupt(format!("the definition includes nothing at `{mount}`")))
+    }
+
+    /// A node as it was written.
+    pub fn recorded_node(&self, path: &NodePath) -> Option<&Value> {
+        self.recorded[self.part_index(path.mount())?]["workflow"]["nodes"].get(path.name())
+    }
+
+    fn part_index(&self, mount: &str) -> Option<usize> {
+        let root = self.parts.len() - 1;
         mount
             .split_terminator('/')
-            .try_fold(self.root_part(), |part, name| self.parts.get(*part.includes.get(name)?))
-            .map(|part| &part.workflow)
-            .ok_or_else(|| Error::corrupt(format!("the definition includes nothing at `{mount}`")))
+            .try_fold(root, |index, name| self.parts[index].includes.get(name).copied())
     }
 
     pub fn node(&self, path: &NodePath) -> Result<&Node> {
@@ -93,7 +103,7 @@ impl Workflow {
     pub fn admit(&self, mut input: Value) -> Result<Value> {
         crate::limits::DEPTH.check(crate::json::depth(&input))?;
         if let Some(schema) = &self.input {
-            schema.fill_defaults(&mut input);
+            schema.fill_defaults(&mut input)?;
             schema.validate(&input).map_err(|flaws| {
                 Error::new(
                     crate::Code::InvalidInput,

@@ -95,7 +95,7 @@ pub struct Shell {
     /// The program and its arguments, each a template. No shell sees them.
     #[schemars(with = "Option<Vec<Scalar>>")]
     pub run: Option<Vec<Template>>,
-    /// Literal text for `sh -e`. It is never a template: pass values through `env`.
+    /// Literal text for `sh -e`, or for the program that its `#!` line names. It is never a template: pass values through `env`.
     pub script: Option<String>,
     /// Environment variables, each a template.
     #[serde(default)]

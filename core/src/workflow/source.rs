@@ -91,7 +91,11 @@ impl<'a> Source<'a> {
                 text.get(written).unwrap_or_default().into()
             }
             Tree::Scalar(value) => value,
-            Tree::Float(float) => json::number(float).map_err(|why| refuse(written, why))?,
+            Tree::Float(float) => {
+                json::check_spelling(text.get(written.clone()).unwrap_or_default())
+                    .and_then(|()| json::number(float))
+                    .map_err(|why| refuse(written, why))?
+            }
             Tree::List(items) => {
                 let lower = |(index, item)| self.lower(item, json::child(&pointer, index), None);
                 items.into_iter().enumerate().map(lower).collect::<Result<_, _>>()?

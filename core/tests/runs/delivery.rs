@@ -159,3 +159,19 @@ fn the_clock_runs_once_a_step_is_sent_and_stops_for_a_pause_between_turns() {
     }
     assert_eq!(in_turn(Host::Connected, DONE).run().clock().unwrap().left, Some(CLOSING_TURN));
 }
+
+#[test]
+fn a_follow_ups_turn_runs_out_after_an_hour() {
+    let mut trial = in_turn(agent_command(), AGENT);
+    trial.queue("Later.").unwrap();
+    trial.end_turn(Settled, "7");
+    trial.advance();
+    trial.send();
+    trial.end_turn(Settled, "Done.");
+    trial.send();
+    assert_eq!(
+        trial.run().clock().and_then(|clock| clock.left),
+        Some(midrun_core::time::Millis(3_600_000))
+    );
+    assert_eq!(trial.duty(Duty::Expire { attempt: None }), "turn-ended hold-session");
+}

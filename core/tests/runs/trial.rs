@@ -101,7 +101,7 @@ impl Trial {
     }
 
     pub fn advance(&mut self) -> String {
-        let steps = std::iter::repeat_with(|| self.duty(Duty::Advance { can_call: &|_| true }));
+        let steps = std::iter::repeat_with(|| self.duty(Duty::Advance(&duty::Complete)));
         steps.take_while(|facts| !facts.is_empty()).collect::<Vec<_>>().join(" ")
     }
 
@@ -136,7 +136,7 @@ impl Trial {
     /// Why it could not go on if the value store were lost.
     pub fn advance_without_values(&mut self) -> Error {
         self.values = Stash::default();
-        let advance = Duty::Advance { can_call: &|_| true };
+        let advance = Duty::Advance(&duty::Complete);
         self.decide(ActorType::Policy, |cx| duty::decide(self.run(), advance, cx)).unwrap_err()
     }
 

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 
 use midrun_core::Result;
 use midrun_core::decision::Job;
-use midrun_core::duty::JobEnd;
+use midrun_core::duty::{JobEnd, Surroundings};
 use midrun_core::fact::TurnEnd;
 use midrun_core::id::{MessageId, RequestId, RunId};
 use midrun_core::message::Outgoing;
-use midrun_core::run::Clock;
+use midrun_core::run::{Clock, Run};
 use midrun_core::time::{Millis, Timestamp};
 use midrun_store::{Lease, Store};
 use serde_json::Value;
@@ -39,6 +39,8 @@ pub enum Report {
         text: String,
         stderr: String,
     },
+    /// The [alarm](Tick::alarm) has gone off, and what was running is being stopped.
+    TimeUp,
     /// Whether a connected agent can take a message now. Each message uses up a `true`.
     Idle(bool),
 }
@@ -75,7 +77,7 @@ pub struct Role {
     /// Someone will read what it prints. Without that, follow-ups for a person stay unsent.
     pub audience: bool,
     pub wait: Wait,
-    pub can_call: Box<dyn Fn(&str) -> bool + Send>,
+    pub surroundings: Box<dyn Surroundings + Send>,
 }
 
 /// The two clocks. Only the steady one measures active time, so sleep does not count.
@@ -106,6 +108,9 @@ pub struct Tick {
     pub awaits: Option<(RunId, RequestId)>,
     /// The action that the next step calls and this owner does not have.
     pub lacks: Option<String>,
+    /// When, by the steady clock, what is running must stop. The owner sees to that by itself, since
+    /// the store may be locked then.
+    pub alarm: Option<Millis>,
 }
 
 pub struct Driver {
@@ -122,6 +127,8 @@ struct Memory {
     /// The session's open runs, oldest first. Unset until they have been listed.
     runs: Option<Vec<RunId>>,
     recovered: Vec<RunId>,
+    /// The runs that the last owner left have been settled.
+    has_recovered: bool,
     job: Option<Working>,
     carrying: Option<Carried>,
     agent_idle: bool,
@@ -144,6 +151,29 @@ struct Working {
     attempt: u64,
     stopping: bool,
     timed_out: bool,
+}
+
+impl Memory {
+    /// Asks, once, for the job and the turn to be stopped if their runs no longer want them. `find`
+    /// gives the state of a run that is still open.
+    fn stop_unwanted<'a>(&mut self, find: impl Fn(&RunId) -> Option<&'a Run>) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        if let Some(job) = self.job.as_mut().filter(|job| !job.stopping) {
+            let current = find(&job.run).and_then(Run::attempt).map(|attempt| attempt.step.attempt);
+            if job.timed_out || current != Some(job.attempt) {
+                job.stopping = true;
+                effects.push(Effect::StopJob);
+            }
+        }
+        if let Some(carried) = self.carrying.as_mut().filter(|it| it.starts_turn && !it.aborting)
+            && let Some((run, number)) = carried.id.parts()
+            && find(&run).and_then(Run::wanted_turn) != Some(number)
+        {
+            carried.aborting = true;
+            effects.push(Effect::Abort(carried.id.clone()));
+        }
+        effects
+    }
 }
 
 impl Driver {
@@ -169,6 +199,25 @@ impl Driver {
             || stopwatches
                 .values()
                 .any(|(clock, since)| clock.left.is_some_and(|left| now.minus(*since) >= left))
+    }
+
+    /// Whether a job or an agent's turn is under way.
+    pub fn is_working(&self) -> bool {
+        self.memory.job.is_some() || self.memory.carrying.as_ref().is_some_and(|it| it.starts_turn)
+    }
+
+    /// Stops what another process has cancelled. This only reads, so it works while the store is locked.
+    pub fn stop_cancelled(&mut self, store: &mut Store) -> Result<Vec<Effect>> {
+        if !self.is_working() || !store.is_behind()? {
+            return Ok(vec![]);
+        }
+        for id in self.memory.runs.iter().flatten() {
+            // A run that is not in memory must be verified first, and a tick reports any fault.
+            if store.cached(id).is_none() || store.load(id).is_err() {
+                return Ok(vec![]);
+            }
+        }
+        Ok(self.memory.stop_unwanted(|id| store.cached(id).map(|loaded| loaded.run())))
     }
 
     /// Does what can be done in one transaction. If the owner leaves, `release` is called inside it,

@@ -6,9 +6,9 @@ use midrun_core::decision::Sequel;
 use midrun_core::duty::{Duty, Said};
 use midrun_core::fact::{Host, Subject, Task};
 use midrun_core::id::{MessageId, RequestId, RunId};
-use midrun_core::run::{Phase, Run, Stage};
+use midrun_core::run::{Phase, Stage};
 use midrun_core::time::Millis;
-use midrun_core::{Code, Result, session};
+use midrun_core::{Result, session};
 use midrun_store::{Call, Lease, Transaction};
 
 use super::{Aim, Carried, Effect, Memory, Report, Role, Tick, Time, Wait, Working};
@@ -37,10 +37,12 @@ impl Shift<'_, '_> {
         let Some(runs) = self.open_runs()? else { return Ok((self.memory, None)) };
         for id in &runs {
             if !self.memory.recovered.contains(id) {
-                self.perform(id, Duty::Recover { connected: self.role.connected })?;
+                let after_crash = self.lease.after_crash && !self.memory.has_recovered;
+                self.perform(id, Duty::Recover { connected: self.role.connected, after_crash })?;
             }
         }
         self.memory.recovered.clone_from(&runs);
+        self.memory.has_recovered = true;
         reports.iter().try_for_each(|report| self.hear(report))?;
         match aim {
             Aim::Recover => {}
@@ -62,7 +64,7 @@ impl Shift<'_, '_> {
         for former in self.memory.runs.iter().flatten().filter(|id| !open.contains(id)) {
             // Catch up, so that whoever is watching sees how it ended. It may also have been pruned.
             if let Err(error) = self.transaction.run(former)
-                && error.code() == Code::Corrupt
+                && error.code().is_store_fault()
             {
                 return Err(error);
             }
@@ -74,11 +76,20 @@ impl Shift<'_, '_> {
 
     fn work(&mut self, runs: &[RunId]) -> Result<()> {
         runs.iter().try_for_each(|id| self.keep_time(id))?;
-        self.stop_unwanted()?;
+        let open = self.transaction.runs(runs)?;
+        self.tick
+            .effects
+            .extend(self.memory.stop_unwanted(|id| open.iter().copied().find(|run| run.id == *id)));
         runs.iter().try_for_each(|id| self.advance(id))?;
         self.deliver(runs)?;
         runs.iter().try_for_each(|id| self.keep_time(id))?;
         self.memory.stopwatches.retain(|id, _| runs.contains(id));
+        let ends = self
+            .memory
+            .stopwatches
+            .values()
+            .filter_map(|(clock, since)| Some(since.plus(clock.left?)));
+        self.tick.alarm = ends.min();
         self.take_stock(runs)
     }
 
@@ -120,6 +131,10 @@ impl Shift<'_, '_> {
             Report::Idle(idle) => {
                 self.memory.agent_idle = *idle;
                 return Ok(());
+            }
+            Report::TimeUp => {
+                let runs = self.memory.runs.clone().unwrap_or_default();
+                return runs.iter().try_for_each(|id| self.keep_time(id));
             }
             Report::Progress { key, data } => return self.progress(key, data),
             Report::JobEnded(end) => {
@@ -196,32 +211,12 @@ impl Shift<'_, '_> {
         self.perform(id, Duty::Suspend { attempt, active: (self.time.steady)().minus(since) })
     }
 
-    fn stop_unwanted(&mut self) -> Result<()> {
-        if let Some(job) = self.memory.job.clone().filter(|job| !job.stopping) {
-            let current =
-                self.peek(&job.run, |run| run.attempt().map(|attempt| attempt.step.attempt))?;
-            if job.timed_out || current.flatten() != Some(job.attempt) {
-                self.memory.job = Some(Working { stopping: true, ..job });
-                self.tick.effects.push(Effect::StopJob);
-            }
-        }
-        if let Some(carried) =
-            self.memory.carrying.clone().filter(|it| it.starts_turn && !it.aborting)
-            && let Some((run, number)) = carried.id.parts()
-            && self.peek(&run, Run::wanted_turn)?.flatten() != Some(number)
-        {
-            self.tick.effects.push(Effect::Abort(carried.id.clone()));
-            self.memory.carrying = Some(Carried { aborting: true, ..carried });
-        }
-        Ok(())
-    }
-
     fn advance(&mut self, id: &RunId) -> Result<()> {
         let (began, role) = ((self.time.steady)(), self.role);
         let winding_down = self.memory.carrying.as_ref().is_some_and(|carried| carried.aborting);
         while self.memory.job.is_none()
             && !winding_down
-            && self.perform(id, Duty::Advance { can_call: &role.can_call })?
+            && self.perform(id, Duty::Advance(&*role.surroundings))?
         {
             if (self.time.steady)().minus(began) >= SHIFT {
                 self.tick.again = true;
@@ -310,9 +305,5 @@ impl Shift<'_, '_> {
 
     fn is_open(&self, id: &RunId) -> bool {
         self.memory.runs.as_ref().is_some_and(|runs| runs.contains(id))
-    }
-
-    fn peek<T>(&mut self, id: &RunId, look: impl FnOnce(&Run) -> T) -> Result<Option<T>> {
-        if self.is_open(id) { self.transaction.run(id).map(look).map(Some) } else { Ok(None) }
     }
 }

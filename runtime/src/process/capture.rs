@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use midrun_core::text::cut_middle;
+use midrun_core::text::{cut_mark, cut_middle};
 
 pub struct Capture {
     max: usize,
@@ -32,7 +32,7 @@ impl Capture {
             return text.into_owned();
         }
         // Bytes that are not UTF-8 grow when they are replaced, so this may cut a short output too.
-        cut_middle(&text, self.max, &format!("\n[… cut from {} bytes …]\n", self.total))
+        cut_middle(&text, self.max, &cut_mark(self.total))
     }
 }
 

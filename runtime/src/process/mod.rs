@@ -4,7 +4,7 @@ mod capture;
 mod nursery;
 mod tree;
 
-pub use nursery::{Nursery, Program};
+pub use nursery::{Echo, Nursery, Program};
 pub use tree::{Child, Processes, reap};
 
 /// One of a child's two outputs.

@@ -1,22 +1,27 @@
 //! Starts children so that none can act before it is on record, or go on after its owner has died.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use midrun_core::duty::Exit;
+use midrun_core::text::is_identifier;
 use midrun_core::{Error, Result, limits};
 use process_wrap::tokio::{CommandWrap, ProcessSession};
+use tempfile::TempPath;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
 use super::{Channel, Child, Processes};
+use crate::console::{Console, Room};
 use crate::lock::SessionLock;
+use crate::{Observer, Sight};
 
 /// Waits for one line, and then becomes the program. If the owner dies first, nothing runs.
 const GATE: &str = r#"read -r midrun_gate && exec "$@""#;
@@ -33,11 +38,27 @@ const LINGER: Duration = Duration::from_millis(250);
 /// What to run.
 pub struct Program {
     pub argv: Vec<String>,
+    /// Text for a temporary file, whose path becomes the last argument.
+    pub script_file: Option<String>,
     /// A variable without a value is removed.
     pub env: Vec<(String, Option<OsString>)>,
     pub cwd: PathBuf,
     pub stdin: String,
     pub stdout_bytes: usize,
+}
+
+/// Where a child's output is shown as it comes.
+pub struct Echo {
+    pub console: Console,
+    pub observer: Observer,
+}
+
+impl Echo {
+    fn show(&self, room: Option<Room>, channel: Channel, bytes: Vec<u8>) {
+        let observer = self.observer.clone();
+        // Output that cannot be shown is still captured.
+        self.console.queue(room, move || drop(observer(Sight::Output(channel, &bytes))));
+    }
 }
 
 pub struct Nursery {
@@ -64,10 +85,11 @@ impl Nursery {
         program: Program,
         stop: &CancellationToken,
         started: impl FnOnce(),
-        show: impl Fn(Channel, &[u8]),
+        echo: &Echo,
     ) -> Result<Exit> {
         let tag = crate::entropy()?;
-        let mut process = spawn(&program, tag)?;
+        let script = program.script_file.as_deref().map(write_script).transpose()?;
+        let mut process = spawn(&program, script.as_deref(), tag)?;
         let child =
             Child { process: Processes::new()?.identify(process.id().unwrap_or_default())?, tag };
         self.update(|children| children.push(child))
@@ -85,12 +107,13 @@ impl Nursery {
         let feed = async move {
             let _ = stdin.write_all(program.stdin.as_bytes()).await;
         };
+        let ended = CancellationToken::new();
         let status = {
             let streams = async {
                 tokio::join!(
                     feed,
-                    drain(stdout, &mut out, Channel::Stdout, &show),
-                    drain(stderr, &mut err, Channel::Stderr, &show)
+                    drain(stdout, &mut out, Channel::Stdout, echo, &ended),
+                    drain(stderr, &mut err, Channel::Stderr, echo, &ended)
                 )
             };
             let leader = process.inner_mut();
@@ -104,11 +127,17 @@ impl Nursery {
             };
             tokio::pin!(streams, life);
             tokio::select! {
-                status = &mut life => (tokio::time::timeout(LINGER, streams).await, status).1,
+                status = &mut life => {
+                    ended.cancel();
+                    let _ = tokio::time::timeout(LINGER, streams).await;
+                    status
+                }
                 _ = &mut streams => life.await,
             }
         };
-        [Channel::Stdout, Channel::Stderr].into_iter().for_each(|channel| show(channel, &[]));
+        [Channel::Stdout, Channel::Stderr]
+            .into_iter()
+            .for_each(|channel| echo.show(None, channel, vec![]));
         // If this fails, the next owner merely looks for a child that has gone.
         let _ = self.update(|children| children.retain(|other| *other != child));
         let code = status.map_or(-1, |status| {
@@ -152,19 +181,42 @@ impl Drop for Roll {
     }
 }
 
-fn spawn(program: &Program, tag: u64) -> Result<Box<dyn process_wrap::tokio::ChildWrapper>> {
+fn write_script(text: &str) -> Result<TempPath> {
+    let write = || {
+        let mut file = tempfile::Builder::new().prefix("midrun-script-").tempfile()?;
+        file.write_all(text.as_bytes()).map(|()| file.into_temp_path())
+    };
+    write().map_err(|error| Error::io("write the script to a file", error))
+}
+
+fn spawn(
+    program: &Program,
+    script: Option<&Path>,
+    tag: u64,
+) -> Result<Box<dyn process_wrap::tokio::ChildWrapper>> {
+    let mut variables: BTreeMap<OsString, OsString> = std::env::vars_os().collect();
+    for (name, value) in &program.env {
+        match value {
+            Some(value) => variables.insert(name.into(), value.clone()),
+            None => variables.remove(OsStr::new(name)),
+        };
+    }
+    // The gate is a shell, which may drop a variable whose name it cannot spell. `env` puts those back.
+    let is_unspeakable = |name: &OsString| !name.to_str().is_some_and(is_identifier);
+    let assignments: Vec<OsString> = variables
+        .iter()
+        .filter(|(name, _)| is_unspeakable(name))
+        .map(|(name, value)| [name.as_os_str(), value].join(OsStr::new("=")))
+        .collect();
     let mut command = CommandWrap::with_new("/bin/sh", |command| {
-        command
-            .args(["-c", GATE, "midrun"])
-            .args(&program.argv)
-            .current_dir(&program.cwd)
-            .env(Child::marker(tag), "1");
-        for (name, value) in &program.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
+        command.args(["-c", GATE, "midrun"]);
+        if !assignments.is_empty() {
+            // `nice` changes nothing here, but keeps `env` from taking a program with `=` in its path
+            // for one more variable.
+            command.args(["env", "--"]).args(&assignments).args(["nice", "-n", "0", "--"]);
         }
+        command.args(&program.argv).args(script).current_dir(&program.cwd);
+        command.env_clear().envs(&variables).env(Child::marker(tag), "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     });
     // Without a controlling terminal, a program that wants a password fails instead of hanging.
@@ -186,12 +238,16 @@ async fn drain(
     mut pipe: impl AsyncRead + Unpin,
     capture: &mut Capture,
     channel: Channel,
-    show: &impl Fn(Channel, &[u8]),
+    echo: &Echo,
+    ended: &CancellationToken,
 ) {
     let mut buffer = vec![0; 64 << 10];
     while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
         capture.push(&buffer[..length]);
-        show(channel, &buffer[..length]);
+        // A child waits for a slow reader, as in any pipeline. What it leaves behind must be captured
+        // without waiting, and is no more than a pipe holds unless something else is still writing.
+        let room = ended.run_until_cancelled(echo.console.room()).await;
+        echo.show(room, channel, buffer[..length].to_vec());
         // A program that never stops printing must not keep the owner from its other work.
         tokio::task::yield_now().await;
     }

@@ -8,7 +8,7 @@ use midrun::{Code, Result, RunId};
 use midrun_core::limits;
 use midrun_core::text::count;
 use midrun_projections::Tone;
-use midrun_replay::{Anchor, Inquiry, Report, verify_export, verify_store};
+use midrun_replay::{Anchor, Inquiry, Report, Unchecked, verify_export, verify_store};
 use midrun_runtime::Client;
 use serde_json::json;
 
@@ -22,7 +22,7 @@ const QUICK: Duration = Duration::from_millis(300);
 
 pub fn inquire(app: &App, Inquire { file, anchor, whole }: &Inquire, audit: bool) -> Result<Exit> {
     let read_anchor = |path: &std::path::PathBuf| {
-        Anchor::parse(&input::file(path, limits::INPUT, Code::Usage)?)
+        Anchor::parse(&input::file(path, limits::STREAM_LIST, Code::Usage)?)
             .map_err(|error| error.at(path.display()))
     };
     let anchor = anchor.as_ref().map(read_anchor).transpose()?;
@@ -58,7 +58,23 @@ fn conclude(app: &App, report: &Report, verb: &str, anchored: bool) -> Result<Ex
     }
     app.out.show(&document, |_| {
         let (runs, events) = (count(report.runs, "run"), count(report.events, "event"));
-        let mut text = format!("{} {runs} and {events}: no faults.\n", bold(Tone::Good, verb));
+        let mut text = if report.unjudged == 0 && report.unchecked.is_empty() {
+            format!("{} {runs} and {events}: no faults.\n", bold(Tone::Good, verb))
+        } else {
+            format!(
+                "{} {runs} and {events}: nothing wrong in what could be checked.\n",
+                bold(Tone::Warning, verb)
+            )
+        };
+        if report.unjudged > 0 {
+            let events = count(report.unjudged, "event");
+            text += &format!(
+                "{events} cannot be judged: an earlier release decided them, by other rules.\n"
+            );
+        }
+        for Unchecked { run, what } in &report.unchecked {
+            text += &format!("Not checked, in {}: {}.\n", clean(run.as_str()), clean(what));
+        }
         if anchored {
             text += &format!("The anchor matches {}.\n", count(report.anchored, "stream"));
         }

@@ -167,8 +167,16 @@ pub fn blame(app: &App, path: &str, scoped: &Scoped, page: Page) -> Result<Exit>
         midrun_replay::blame(client.store.reader(), &loaded.stream, &scope, path, app.out.detail)?;
     app.out.keep(&mut rows, page, "first");
     let lines = |row: &Blame| {
-        let actor = row.actor.map_or("initial".into(), |actor| actor.to_string());
+        let actor = match (row.actor, &row.inherited_from) {
+            (Some(actor), _) => actor.to_string(),
+            (None, Some(_)) => "inherited".into(),
+            (None, None) => "initial".into(),
+        };
         let actor = row.actor_name.iter().fold(actor, |actor, name| format!("{actor} {name}"));
+        let actor = row
+            .inherited_from
+            .iter()
+            .fold(actor, |actor, run| format!("{actor}, in {}", run.short()));
         let seen = row.first_seen_by.as_ref().map_or("no step".into(), ToString::to_string);
         let set = [
             row.path.clone(),

@@ -58,10 +58,10 @@ pub fn log(app: &App, filters: &Log) -> Result<Exit> {
     while read {
         let (open, stream) =
             reader.consistently(|| Ok((reader.summary(&run)?.open, reader.stream(&run)?)))?;
-        reader.follow(&stream, &mut head, stream.head.length, |record, _| {
-            read = read && line(&record).is_none_or(|line| emit(&line));
-            Ok(())
-        })?;
+        while read && head != stream.head {
+            let batch = reader.next_batch(&stream, &mut head)?;
+            read = batch.iter().filter_map(|(record, _)| line(record)).all(|line| emit(&line));
+        }
         if !open {
             break;
         }

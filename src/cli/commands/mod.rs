@@ -101,6 +101,7 @@ pub fn dispatch(app: &App, command: Command) -> Result<Exit> {
         Command::Anchor(whole) => audit::anchor(app, &whole),
         Command::Rebuild => upkeep::rebuild(app),
         Command::Backup { dest } => upkeep::backup(app, &dest),
+        Command::Restore { backup } => upkeep::restore(app, &backup),
         Command::Prune(prune) => upkeep::prune(app, &prune),
 
         Command::Host => crate::host::serve(app),

@@ -56,7 +56,17 @@ pub fn restart(app: &App, restart: &Restart) -> Result<Exit> {
 
 fn save(app: &App, create: Create) -> Result<(Client, Launched)> {
     let Create { workflow, task, input, set, session, agent, keyed } = create;
-    let workflow = Workflow::load(&workflow).map_err(super::workflows::invalid)?;
+    let earlier = match keyed.key().zip(app.store_if_any()?) {
+        Some((key, mut client)) => client.definition_of_earlier_request(&key)?,
+        None => None,
+    };
+    let loaded = Workflow::load(&workflow).map_err(super::workflows::invalid);
+    let definition = match (&earlier, &loaded) {
+        (Some(earlier), Err(_)) => earlier,
+        (Some(earlier), _) if earlier.root().name == workflow => earlier,
+        (_, Ok(loaded)) => loaded.definition(),
+        (None, Err(error)) => return Err(error.clone()),
+    };
     let mut input =
         input.map_or(Ok(json!({})), |it| input::value(&it, limits::INPUT, Code::InvalidInput))?;
     match (task, &mut input) {
@@ -76,7 +86,7 @@ fn save(app: &App, create: Create) -> Result<(Client, Launched)> {
         not_for_models(&caller.actor, "choose a session").map_err(|error| call.explain(error))?;
     }
     let new = NewRun {
-        definition: workflow.definition(),
+        definition,
         input,
         overrides: (!set.is_empty()).then_some(Edit::Assign(set)),
         session: session.as_deref().map(Into::into),
@@ -98,13 +108,14 @@ fn agent_host(command: String) -> Result<Host> {
 }
 
 fn execute(app: &App, mut client: Client, run: &RunId, resume: Resume) -> Result<Exit> {
-    let Resume { retry, skip, adopt, session, agent, waiting, write, repeated } = resume;
+    let Resume { retry, skip, adopt, session, agent, folder, waiting, write, repeated } = resume;
     let (caller, key) = (caller(&client)?, write.keyed.key());
     let how = Resumption {
         settle: retry.then_some(Settle::Retry).or(skip.then_some(Settle::Skip)),
         adopt: adopt
             .then(|| session.map_or(Adoption::Fresh, |name| Adoption::Into(name.as_str().into()))),
         host: agent.map(agent_host).transpose()?,
+        folder: folder.as_deref().map(midrun::existing_folder).transpose()?,
         keep_hold: repeated,
     };
     let terminal = io::stdin().is_terminal() && io::stderr().is_terminal();
@@ -137,7 +148,9 @@ fn execute(app: &App, mut client: Client, run: &RunId, resume: Resume) -> Result
         owner = client.take_over(run, &setup)?;
     }
     let handed = owner.is_none() && !follows;
-    owner.map_or(Ok(()), |owner| owner.block_on(&park))?;
+    let result = owner.map_or(Ok(()), |owner| owner.block_on(&park));
+    exit_soon_after(park);
+    result?;
 
     // The latest snapshot is nearer than the state that this connection saw before the run.
     client.store.forget(run);
@@ -201,7 +214,8 @@ pub fn park_on_signals() -> Result<CancellationToken> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(failed)?;
     let park = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    let hangup = (!hangups_are_ignored()).then(SignalKind::hangup);
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
         let (mut signals, park) =
             (runtime.block_on(async { signal(kind) }).map_err(failed)?, park.clone());
         runtime.spawn(async move {
@@ -213,4 +227,21 @@ pub fn park_on_signals() -> Result<CancellationToken> {
     }
     std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
     Ok(park)
+}
+
+/// Whether this process was started by `nohup`. Safe Rust cannot ask how a signal is handled, but a
+/// child inherits that, and can try it on itself.
+fn hangups_are_ignored() -> bool {
+    let child = std::process::Command::new("/bin/sh").args(["-c", "kill -s HUP $$"]).status();
+    child.is_ok_and(|status| status.success())
+}
+
+/// Once the run is parked, a signal ends the process even if nobody reads its last words.
+fn exit_soon_after(park: CancellationToken) {
+    std::thread::spawn(move || {
+        let Ok(runtime) = tokio::runtime::Builder::new_current_thread().build() else { return };
+        runtime.block_on(park.cancelled());
+        std::thread::sleep(Duration::from_secs(2));
+        std::process::exit(Exit::Saved as i32);
+    });
 }

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use midrun::{ChangeReceipt, Code, Error, FollowUpReceipt, RequestId, Result, RunId};
 use midrun_core::command::{Command, Edit};
-use midrun_core::fact::Subject;
+use midrun_core::fact::{Fact, Subject};
 use midrun_core::run::{Message, Phase};
 use midrun_core::{limits, message};
 use midrun_projections::Acknowledged;
@@ -50,7 +50,13 @@ pub fn cancel(app: &App, write: &Write) -> Result<Exit> {
     let (mut client, run) = open(app, write)?;
     let (caller, key) = (caller(&client)?, write.keyed.key());
     let committed = client.cancel(&run, Call { caller: &caller, key: key.as_ref() })?;
-    let done = format!("Cancelled {run}.");
+    let done = match committed.event.as_ref().map(|event| &event.fact) {
+        Some(Fact::TurnEnded { .. }) => format!("Stopped the turn that followed {run}."),
+        Some(Fact::Paused(_)) => {
+            format!("Stopped the turn that followed {run}. `midrun resume` sends the rest.")
+        }
+        _ => format!("Cancelled {run}."),
+    };
     acknowledge(app, run, &committed, &done)
 }
 

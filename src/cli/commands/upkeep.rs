@@ -1,8 +1,10 @@
-//! `rebuild`, `backup` and `prune`.
+//! `rebuild`, `backup`, `restore` and `prune`.
 
+use std::io::IsTerminal;
 use std::path::Path;
 
 use midrun::{Result, RunId};
+use midrun_core::actor::Caller;
 use midrun_core::command::not_for_models;
 use midrun_core::text::count;
 use midrun_projections::{Summary, Tone};
@@ -14,7 +16,7 @@ use serde_json::json;
 use crate::Exit;
 use crate::app::{App, caller};
 use crate::args::Prune;
-use crate::out::{note, one_line, table};
+use crate::out::{one_line, table};
 
 pub fn rebuild(app: &App) -> Result<Exit> {
     let mut client = app.store()?;
@@ -32,6 +34,19 @@ pub fn backup(app: &App, destination: &Path) -> Result<Exit> {
     app.store()?.store.backup(destination)?;
     let path = destination.display().to_string();
     app.out.show(&json!({"path": path}), |_| format!("Copied the store to {}.\n", one_line(&path)))
+}
+
+pub fn restore(app: &App, backup: &Path) -> Result<Exit> {
+    // The store may be unreadable, so ancestry cannot be asked. A live owner is refused in any case.
+    let caller = Caller::classify(&midrun::observe(std::io::stderr().is_terminal()), "cli");
+    let kept = midrun_runtime::restore(backup, &app.db()?, &caller)?
+        .map(|path| path.display().to_string());
+    app.out.show(&json!({"kept": kept}), |_| match &kept {
+        Some(kept) => {
+            format!("Restored the store. What it held before is in {}.\n", one_line(kept))
+        }
+        None => "Restored the store.\n".into(),
+    })
 }
 
 pub fn prune(app: &App, Prune { older_than, run, dry_run }: &Prune) -> Result<Exit> {
@@ -60,7 +75,13 @@ pub fn prune(app: &App, Prune { older_than, run, dry_run }: &Prune) -> Result<Ex
         false => transaction.prune(&ids, &caller),
     })?;
     if !dry_run && let Err(error) = client.store.shrink() {
-        note(&format!("The file could not be shrunk, so its free space will be reused: {error}\n"));
+        let done = format_args!(
+            "{} pruned, but the file still holds the text",
+            count(pruned.len() as u64, "run")
+        );
+        return Err(error.at(done).with_hint(
+            "once that is mended, this clears it: midrun prune --older-than 1000years",
+        ));
     }
     app.out.show(&json!({"dryRun": dry_run, "pruned": pruned}), |_| {
         let row = |run: &Pruned| {

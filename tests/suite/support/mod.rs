@@ -2,6 +2,7 @@
 
 pub mod agents;
 mod dialects;
+pub mod forger;
 pub mod http;
 pub mod model;
 pub mod terminal;
@@ -198,7 +199,7 @@ impl Sandbox {
     pub fn refused(&self, who: As, line: &str, code: &str) -> String {
         let exit = match code {
             "usage" | "invalid-workflow" | "invalid-input" => 2,
-            "corrupt" | "unsupported-store" => 4,
+            "corrupt" | "stale-projection" | "store-replaced" | "unsupported-store" => 4,
             _ => 1,
         };
         let error = &self.exits(exit, who, line)["error"];
@@ -214,6 +215,14 @@ impl Sandbox {
     #[track_caller]
     pub fn create(&self, options: &str) -> String {
         string(&self.by(As::Human, &format!("create w.yaml --session chat {options}"))["runId"])
+    }
+
+    /// A shell script, with `midrun` on its `PATH`, that must succeed. Returns what it printed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let output = self.program("sh").args(["-ec", script]).output().unwrap();
+        assert!(output.status.success(), "{script}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     pub fn spawn(&self, line: &str) -> Running {

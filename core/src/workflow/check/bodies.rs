@@ -2,7 +2,9 @@
 
 use super::Checker;
 use crate::actor::ActorType;
+use crate::decision::shell_of;
 use crate::json::child;
+use crate::text::is_identifier;
 use crate::time::Millis;
 use crate::workflow::{Body, Checkpoint, Include, Node, Shell, Workflow};
 
@@ -59,6 +61,9 @@ impl Checker<'_> {
             let at = child(&child(at, "env"), name);
             if name.is_empty() || name.contains(['=', '\0']) {
                 self.problems.at_key(&at, "not a variable name", "use letters, digits and `_`");
+            } else if !is_identifier(name) && shell.script.as_deref().and_then(shell_of).is_some() {
+                let hint = "use letters, digits and `_`, or start the program with `run`";
+                self.problems.at_key(&at, format!("a shell drops the variable `{name}`"), hint);
             }
             self.names(&at, value);
         }

@@ -9,7 +9,7 @@ use super::Workflow;
 use super::diagnostic::Problems;
 use crate::json::child;
 use crate::schema::Schema;
-use crate::text::list;
+use crate::text::{is_identifier, list};
 
 const KINDS: &str = "agent, shell, action, compute, route, notify, checkpoint, include, fail";
 
@@ -36,7 +36,7 @@ pub fn workflow<'a>(
     checker.graph();
     for (name, node) in &workflow.nodes {
         let at = child("/nodes", name);
-        if !is_identifier(name) {
+        if !is_identifier(name) || name.len() > 128 {
             let hint = "use letters, digits and `_`, so that templates can write `outputs.NAME`";
             checker.problems.at_key(&at, format!("`{name}` is not an identifier"), hint);
         }
@@ -69,10 +69,4 @@ impl Checker<'_> {
             self.problems.at_key(&format!("{at}{}", flaw.pointer), flaw.message, hint);
         }
     }
-}
-
-fn is_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.len() <= 128
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

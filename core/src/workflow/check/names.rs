@@ -69,7 +69,7 @@ impl<'a> Checker<'a> {
                 );
             }
         };
-        for (root, member) in reads.iter().filter(|(root, _)| !Reads::is_builtin(root)) {
+        for (root, member) in reads.required().filter(|(root, _)| !Reads::is_builtin(root)) {
             let (name, hint) = match (member, self.members(root)) {
                 _ if !roots.contains(&root) => {
                     let hint = suggest(root, roots.iter().copied());

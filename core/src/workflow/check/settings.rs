@@ -60,9 +60,7 @@ impl Checker<'_> {
             (Ok(()), _) => {}
             (Err(error), Some(schema)) if error.code() == Code::InvalidSettings => {
                 // A schema that does not compile has been reported already.
-                for flaw in
-                    schema.flaws(&settings.initial).iter().filter(|_| schema.validator().is_ok())
-                {
+                for flaw in schema.flaws(&settings.initial).iter().filter(|_| schema.compiles()) {
                     let message =
                         format!("the initial settings fail their schema: {}", flaw.message);
                     let at = format!("/settings/initial{}", flaw.pointer);

@@ -1,5 +1,7 @@
 //! JSON Schemas in a workflow. They compile on first use and never fetch anything.
 
+mod metered;
+
 use std::sync::OnceLock;
 
 use jsonschema::Validator;
@@ -7,8 +9,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json::child;
+use crate::json::{canonical_len, child};
+use crate::limits;
 use crate::text::{clip, suggest};
+use metered::{Metered, Node, within};
 
 /// Keywords whose value is a schema or a list of them.
 const APPLICATORS: &str = "additionalItems additionalProperties allOf anyOf contains contentSchema \
@@ -27,7 +31,7 @@ pub struct Schema {
     #[schemars(extend("type" = ["object", "boolean"]))]
     pub source: Value,
     #[serde(skip)]
-    validator: OnceLock<Result<Validator, Flaw>>,
+    validator: OnceLock<Result<Validator<Metered>, Flaw>>,
 }
 
 /// Something wrong at a place in a value.
@@ -39,6 +43,10 @@ pub struct Flaw {
 }
 
 impl Flaw {
+    fn of_whole(message: &str) -> Self {
+        Self { pointer: String::new(), message: message.into(), hint: None }
+    }
+
     fn of(error: &jsonschema::ValidationError<'_>) -> Self {
         // The library quotes the whole value, which can be megabytes.
         let shown = crate::json::sketch(error.instance(), 80);
@@ -52,19 +60,42 @@ impl Schema {
         Self { source, validator: OnceLock::new() }
     }
 
-    pub(crate) fn validator(&self) -> Result<&Validator, &Flaw> {
-        let compile =
-            || jsonschema::options().offline().build(&self.source).map_err(|e| Flaw::of(&e));
+    pub(crate) fn compiles(&self) -> bool {
+        self.validator().is_ok()
+    }
+
+    fn validator(&self) -> Result<&Validator<Metered>, &Flaw> {
+        let compile = || {
+            let options =
+                jsonschema::options_for::<Metered>().offline().should_validate_formats(true);
+            options.build(&self.source).map_err(|error| Flaw::of(&error))
+        };
         self.validator.get_or_init(compile).as_ref()
     }
 
-    /// Each way in which `value` fails the schema.
+    /// The ways in which `value` fails the schema.
     pub fn flaws(&self, value: &Value) -> Vec<Flaw> {
-        match self.validator() {
-            Ok(validator) if validator.is_valid(value) => vec![],
-            Ok(validator) => validator.iter_errors(value).take(20).map(|e| Flaw::of(&e)).collect(),
-            Err(flaw) => vec![flaw.clone()],
+        let validator = match self.validator() {
+            Ok(validator) => validator,
+            Err(flaw) => return vec![flaw.clone()],
+        };
+        match within(limits::SCHEMA_LOOKS, value, |node| validator.is_valid(node)) {
+            Some(true) => return vec![],
+            Some(false) => {}
+            None => {
+                return vec![Flaw::of_whole(
+                    "checking it against the schema is more work than is allowed",
+                )];
+            }
         }
+        // Explaining can cost far more than deciding, since it tries every branch of every `oneOf`.
+        let looks = limits::SCHEMA_LOOKS / 2;
+        let all =
+            |node: Node<'_>| validator.iter_errors(node).take(20).map(|it| Flaw::of(&it)).collect();
+        let first = |node: Node<'_>| validator.validate(node).err().iter().map(Flaw::of).collect();
+        within(looks, value, all)
+            .or_else(|| within(looks, value, first))
+            .unwrap_or_else(|| vec![Flaw::of_whole("it fails the schema in too many ways to list")])
     }
 
     /// Describes the first few flaws of `value`, if it has any.
@@ -85,25 +116,35 @@ impl Schema {
     }
 
     /// Adds each missing member for which the schema has a `default`.
-    pub fn fill_defaults(&self, value: &mut Value) {
-        self.fill(&self.source, value, crate::limits::DEPTH.max);
+    pub fn fill_defaults(&self, value: &mut Value) -> crate::Result<()> {
+        self.fill(&self.source, value, 0, &mut 0).map_err(|error| error.at("filling in defaults"))
     }
 
-    fn fill(&self, schema: &Value, value: &mut Value, depth: usize) {
-        let properties = self.follow(schema)["properties"].as_object();
-        let (Some(properties), Some(members), 1..) = (properties, value.as_object_mut(), depth)
-        else {
-            return;
-        };
+    /// A default can itself be filled in, so `added`, the size of them all so far, must be bounded.
+    fn fill(
+        &self,
+        schema: &Value,
+        value: &mut Value,
+        depth: usize,
+        added: &mut usize,
+    ) -> crate::Result<()> {
+        let Some(properties) = self.follow(schema)["properties"].as_object() else { return Ok(()) };
+        let Some(members) = value.as_object_mut() else { return Ok(()) };
+        limits::DEPTH.check(depth)?;
         for (name, property) in properties {
-            if let Some(default) = property.get("default").or(self.follow(property).get("default"))
-            {
-                members.entry(name).or_insert_with(|| default.clone());
+            // Each property counts, with or without a default, so that this bounds time too.
+            *added += 1;
+            let default = property.get("default").or(self.follow(property).get("default"));
+            if let Some(default) = default.filter(|_| !members.contains_key(name)) {
+                *added += name.len() + 3 + canonical_len(default);
+                members.insert(name.clone(), default.clone());
             }
+            limits::INPUT.check(*added)?;
             if let Some(member) = members.get_mut(name) {
-                self.fill(property, member, depth - 1);
+                self.fill(property, member, depth + 1, added)?;
             }
         }
+        Ok(())
     }
 
     /// The part of the schema that describes the member at `path`.
@@ -146,6 +187,8 @@ fn unknown_keywords(schema: &Value, at: &str, flaws: &mut Vec<Flaw>) {
             for (name, member) in value.as_object().into_iter().flatten() {
                 unknown_keywords(member, &child(&pointer, name), flaws);
             }
+        } else if let ("format", Some(format)) = (keyword.as_str(), value.as_str()) {
+            flaws.extend(misspelt_format(format, pointer));
         } else if !among(PLAIN, keyword) && !keyword.starts_with("x-") {
             let known = [APPLICATORS, MAPS, PLAIN].into_iter().flat_map(|names| names.split(' '));
             let hint = Some(suggest(keyword, known)).filter(|hint| hint.ends_with('?'));
@@ -159,4 +202,14 @@ fn unknown_keywords(schema: &Value, at: &str, flaws: &mut Vec<Flaw>) {
             });
         }
     }
+}
+
+/// Generators write formats of their own, such as `uint32`, so only a near miss is refused.
+fn misspelt_format(format: &str, pointer: String) -> Option<Flaw> {
+    let options = jsonschema::options();
+    let known = options.known_formats(jsonschema::Draft::Draft202012);
+    let is_close = |name: &&&str| strsim::damerau_levenshtein(name, &format.to_lowercase()) <= 1;
+    let meant = known.iter().find(is_close).filter(|_| !known.contains(&format))?;
+    let hint = Some(format!("did you mean `{meant}`?"));
+    Some(Flaw { pointer, message: format!("unknown format `{format}`"), hint })
 }

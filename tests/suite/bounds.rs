@@ -1,0 +1,119 @@
+//! Inputs within the limits that try to take the machine. Each runs under a cap on memory and time.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// What a command reports with 1 GiB of address space and 20 seconds of processor time.
+#[track_caller]
+fn capped(sandbox: &Sandbox, line: &str, code: i32) -> Value {
+    let script = format!("ulimit -v 1048576; ulimit -t 20; exec midrun --json {line}");
+    document(&sandbox.program("sh").args(["-c", &script]).output().unwrap(), code)
+}
+
+#[test]
+fn a_template_that_would_grow_or_run_without_bound_fails_its_step() {
+    let grow = |start: &str, step: &str| {
+        format!(
+            "{{% set n = namespace(s={start}) %}}{{% for a in range(90000) %}}{{% set n.s = {step} %}}{{% endfor %}}"
+        )
+    };
+    let spin = |work: &str| {
+        format!(
+            "{{% set big = ['x' * 100000] * 99 %}}{{% set same = ['x' * 100000] * 99 %}}{{% for a in range(90000) %}}{{% if {work} %}}{{% endif %}}{{% endfor %}}"
+        )
+    };
+    for (template, cause) in [
+        ("{{ 'x' * 90000000 }}".into(), "too large"),
+        ("{{ ['x' * 1000000] * 10000 }}".into(), "too large"),
+        ("{{ [1] * 90000000 }}".into(), "too large"),
+        ("{{ range(90000) | join('x' * 1000000) }}".into(), "too large"),
+        ("{{ ('x' * 90000) | replace('x', 'y' * 90000) }}".into(), "out of fuel"),
+        ("{{ 'a\nb' | indent(9000000000) }}".into(), "out of fuel"),
+        ("{{ '%9000000000s' | format('') }}".into(), "fuel"),
+        ("{{ [1] | batch(900000000, 0) }}".into(), "out of fuel"),
+        ("{% for a in range(90000) %}{{ 'x' * 900000 }}{% endfor %}".into(), "out of fuel"),
+        (
+            "{% for a in range(90000) %}{% for b in range(90000) %}{% endfor %}{% endfor %}".into(),
+            "out of fuel",
+        ),
+        ("{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}".into(), "recursion"),
+        ("{% set n = namespace() %}{% set n.s = n %}{{ n ~ '' }}".into(), "inside another value"),
+        (grow("[]", "n.s + [a]"), "out of fuel"),
+        (grow("1", "[n.s, n.s]"), "out of fuel"),
+        (grow("1", "[n.s]"), "too deep"),
+        (grow("1", "namespace(s=n.s)"), "inside another value"),
+        (grow("1", "loop"), "inside another value"),
+        (grow("'x'", "n.s ~ n.s"), "too large"),
+        (spin("big == same"), "out of fuel"),
+        (spin("big | max"), "out of fuel"),
+    ] {
+        let sandbox = Sandbox::with("", &format!("a: {{ notify: {} }}", json!(template)));
+        let reason = string(&capped(&sandbox, "run w.yaml", 1)["reason"]);
+        assert!(reason.contains(cause), "{template}: {reason}");
+    }
+}
+
+#[test]
+fn the_expressions_of_one_step_share_its_bounds() {
+    for (leaf, cause) in
+        [("'x' * 3000000", "too large"), ("('x' * 30000000) | length", "out of fuel")]
+    {
+        let sandbox = Sandbox::with("", &format!("a: {{ compute: {} }}", json!(vec![leaf; 2000])));
+        assert_contains(&capped(&sandbox, "run w.yaml", 1)["reason"], cause);
+    }
+}
+
+#[test]
+fn a_wrong_submission_to_a_recursive_schema_is_refused() {
+    let branch = |op| json!({"type": "object", "properties": {"op": {"const": op}, "args": {"items": {"$ref": "#"}}}});
+    let twice = json!({"type": "object", "properties": {"args": {"items": {"allOf": [{"$ref": "#"}, {"$ref": "#"}]}}}});
+    for schema in
+        [json!({"oneOf": [branch("and"), branch("or"), branch("not"), {"type": "string"}]}), twice]
+    {
+        let sandbox =
+            Sandbox::with("", &format!("a: {{ agent: {{ prompt: x, output: {schema} }} }}"));
+        let request = sandbox.exits(3, As::Controller, "run w.yaml")["request"]["id"].take();
+        let nested = (0..30).fold(json!(1), |inner, _| json!({"op": "and", "args": [inner]}));
+        let refusal = capped(&sandbox, &format!("submit {request} '{nested}'"), 1);
+        assert_eq!(refusal["error"]["code"], "invalid-output");
+    }
+}
+
+#[test]
+fn defaults_that_fill_each_other_in_without_end_are_refused() {
+    let input = "input: { properties: { left: { $ref: '#', default: {} }, right: { $ref: '#', default: {} } } }";
+    let refusal = capped(&Sandbox::with(input, "a: { compute: 1 }"), "create w.yaml", 1);
+    assert_contains(&refusal["error"]["message"], "filling in defaults");
+}
+
+#[test]
+fn json_of_very_many_small_parts_is_refused_wherever_it_is_read() {
+    let sandbox = Sandbox::with("", "a: { shell: { run: [cat, parts], json: true } }");
+    let parts = format!("[{}1]", r#"{"a":1},"#.repeat(3_500_000));
+    sandbox.write("parts", &parts);
+    assert_contains(&capped(&sandbox, "run w.yaml 2>/dev/null", 1)["reason"], "too many parts");
+    assert_contains(capped(&sandbox, "create w.yaml --input @parts", 1), "too many parts");
+
+    let export = sandbox.text("export");
+    let header = export.lines().next().unwrap();
+    let hash = blake3::hash(b"");
+    for line in
+        [parts.clone(), format!(r#"{{"hash":"{hash}","event":{parts}}}"#), "x".repeat(70 << 20)]
+    {
+        sandbox.write("export", format!("{header}\n{line}\n"));
+        assert_contains(&capped(&sandbox, "verify export", 4)["error"]["message"], "line 2");
+    }
+}
+
+#[test]
+fn an_anchor_of_very_many_runs_can_be_read_back() {
+    let sandbox = Sandbox::with("", "a: { compute: 1 }");
+    sandbox.ok("run w.yaml");
+    let stream =
+        |index| format!(r#""run-{index:016x}":{{"head":"{}","length":14}}"#, "0".repeat(64));
+    let streams: Vec<_> = (0..320_000).map(stream).collect();
+    sandbox.write("anchor", format!(r#"{{"format":2,"streams":{{{}}}}}"#, streams.join(",")));
+    let run = string(&sandbox.status()["runId"]);
+    assert_eq!(capped(&sandbox, &format!("verify --anchor anchor --run {run}"), 0)["ok"], true);
+}
