@@ -44,7 +44,7 @@ fn a_template_that_would_grow_or_run_without_bound_fails_its_step() {
         (grow("1", "[n.s]"), "too deep"),
         (grow("1", "namespace(s=n.s)"), "inside another value"),
         (grow("1", "loop"), "inside another value"),
-        (grow("'x'", "n.s ~ n.s"), "too large"),
+        (grow("'x'", "n.s ~ n.s"), "out of fuel"),
         (spin("big == same"), "out of fuel"),
         (spin("big | max"), "out of fuel"),
     ] {
