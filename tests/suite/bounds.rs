@@ -23,6 +23,9 @@ fn a_template_that_would_grow_or_run_without_bound_fails_its_step() {
             "{{% set big = ['x' * 100000] * 99 %}}{{% set same = ['x' * 100000] * 99 %}}{{% for a in range(90000) %}}{{% if {work} %}}{{% endif %}}{{% endfor %}}"
         )
     };
+    let scan = |work: &str| {
+        format!("{{% set long = 'x' * 900000 %}}{{% for a in range(90000) %}}{work}{{% endfor %}}")
+    };
     for (template, cause) in [
         ("{{ 'x' * 90000000 }}".into(), "too large"),
         ("{{ ['x' * 1000000] * 10000 }}".into(), "too large"),
@@ -47,6 +50,12 @@ fn a_template_that_would_grow_or_run_without_bound_fails_its_step() {
         (grow("'x'", "n.s ~ n.s"), "out of fuel"),
         (spin("big == same"), "out of fuel"),
         (spin("big | max"), "out of fuel"),
+        (spin("loop.changed(big)"), "out of fuel"),
+        (scan("{{ long[-1] }}"), "out of fuel"),
+        (scan("{{ long is lower }}"), "out of fuel"),
+        (scan("{{ long is iterable }}"), "out of fuel"),
+        (scan("{{ long is startingwith(long) }}"), "out of fuel"),
+        (scan("{% for c in long %}{% break %}{% endfor %}"), "out of fuel"),
     ] {
         let sandbox = Sandbox::with("", &format!("a: {{ notify: {} }}", json!(template)));
         let reason = string(&capped(&sandbox, "run w.yaml", 1)["reason"]);

@@ -9,7 +9,7 @@ use minijinja::{Environment, Error, State, UndefinedBehavior, Value};
 
 use super::convert::{invalid, text};
 use super::operators::{self, order, require_whole};
-use super::weigh::{admit, admit_member, weigh};
+use super::weigh::{admit, admit_member, scan, weigh};
 use crate::limits;
 
 // The filters that rewritten templates call. No author can write these names.
@@ -20,6 +20,7 @@ pub const COMPARE: &str = "@compare";
 pub const CONCATENATE: &str = "@concatenate";
 pub const DEFINED: &str = "@defined";
 pub const INSERT: &str = "@insert";
+pub const SCAN: &str = "@scan";
 
 /// What a filter does with its input, which decides what is done for it beforehand.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +52,9 @@ const KINDS: [(Kind, &str); 8] = [
          selectattr slice sum tojson unique urlencode zip",
     ),
 ];
+
+/// The tests that may go through the whole of a text.
+pub const SCANNING_TESTS: [&str; 5] = ["endingwith", "iterable", "lower", "startingwith", "upper"];
 
 const COMPARING_TESTS: [(&str, &str); 7] = [
     ("==", "== eq equalto"),
@@ -92,6 +96,7 @@ pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.add_filter(CONCATENATE, operators::concatenate);
     environment.add_filter(DEFINED, operators::defined);
     environment.add_filter(INSERT, insert);
+    environment.add_filter(SCAN, scan);
 
     environment.add_filter("join", join);
     environment.add_filter("pprint", text);

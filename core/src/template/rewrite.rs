@@ -6,7 +6,9 @@
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, Spanned, Stmt};
 
-use super::filters::{ADMIT, ADMIT_MEMBER, COMPARE, CONCATENATE, DEFINED, INSERT, checked};
+use super::filters::{
+    ADMIT, ADMIT_MEMBER, COMPARE, CONCATENATE, DEFINED, INSERT, SCAN, SCANNING_TESTS, checked,
+};
 use super::reads::Reads;
 
 #[derive(Default)]
@@ -108,7 +110,8 @@ impl Rewriter {
                 Expr::GetAttr(like(it, ast::GetAttr { expr, name: it.name }))
             }
             Expr::GetItem(it) => {
-                let expr = self.parent(&it.expr, constant_text(&it.subscript_expr));
+                let parent = self.parent(&it.expr, constant_text(&it.subscript_expr));
+                let expr = filter(SCAN, parent, [], it.expr.span());
                 let subscript_expr = self.expression(&it.subscript_expr);
                 Expr::GetItem(like(it, ast::GetItem { expr, subscript_expr }))
             }
@@ -120,6 +123,7 @@ impl Rewriter {
                 admitted(Expr::Slice(like(it, ast::Slice { expr, start, stop, step })))
             }
             Expr::UnaryOp(it) => {
+                #[expect(clippy::needless_match, reason = "the kind is neither Copy nor Clone")]
                 let op = match it.op {
                     ast::UnaryOpKind::Not => ast::UnaryOpKind::Not,
                     ast::UnaryOpKind::Neg => ast::UnaryOpKind::Neg,
@@ -143,7 +147,10 @@ impl Rewriter {
                 Expr::Filter(like(it, ast::Filter { name: checked(it.name), expr, args }))
             }
             Expr::Test(it) => {
-                let expr = self.expression(&it.expr);
+                let mut expr = self.expression(&it.expr);
+                if SCANNING_TESTS.contains(&it.name) {
+                    expr = filter(SCAN, expr, [], it.expr.span());
+                }
                 Expr::Test(like(
                     it,
                     ast::Test { name: it.name, expr, args: self.arguments(&it.args) },
@@ -248,7 +255,7 @@ impl Rewriter {
             body: body(&it.body)?,
             else_body: body(&it.else_body)?,
             target: self.target(&it.target),
-            iter: self.expression(&it.iter),
+            iter: filter(SCAN, self.expression(&it.iter), [], it.iter.span()),
             filter_expr: self.optional(&it.filter_expr),
             recursive: it.recursive,
         })
@@ -266,7 +273,15 @@ impl Rewriter {
 
     fn call<'a>(&mut self, it: &Spanned<ast::Call<'a>>) -> Spanned<ast::Call<'a>> {
         let expr = self.expression(&it.expr);
-        like(it, ast::Call { expr, args: self.arguments(&it.args) })
+        // `loop.changed` compares the whole of its arguments, and a recursive `loop` goes through its one.
+        let charge = if matches!(it.expr, Expr::GetAttr(_)) { ADMIT } else { SCAN };
+        let charged = |argument| match argument {
+            CallArg::Pos(value) => CallArg::Pos(filter(charge, value, [], it.span())),
+            CallArg::PosSplat(values) => CallArg::PosSplat(filter(ADMIT, values, [], it.span())),
+            named => named,
+        };
+        let args = self.arguments(&it.args).into_iter().map(charged).collect();
+        like(it, ast::Call { expr, args })
     }
 
     fn arguments<'a>(&mut self, arguments: &[CallArg<'a>]) -> Vec<CallArg<'a>> {

@@ -20,6 +20,13 @@ pub fn weigh(state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
     state.consume_fuel((weight.items / 2 + weight.bytes / BYTES_PER_FUEL) as u64)
 }
 
+/// Charges for a pass over `value` if it is text. Even finding one character of a text takes that.
+pub fn scan(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
+    let bytes = value.as_str().map_or(0, str::len);
+    state.consume_fuel((bytes / BYTES_PER_FUEL) as u64)?;
+    Ok(value)
+}
+
 /// Admits a value that has just been made. A lazy list is filled in, since a view of a view of a view
 /// is a depth that cannot be seen from outside.
 pub fn admit(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
