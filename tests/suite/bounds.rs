@@ -90,6 +90,21 @@ fn a_wrong_submission_to_a_recursive_schema_is_refused() {
 }
 
 #[test]
+fn patterns_that_backtrack_work_on_ordinary_values_and_share_one_bound() {
+    let create = |pattern: &str, texts: Vec<String>, code| {
+        let input = format!("input: {}", json!({"items": {"pattern": pattern}}));
+        let sandbox = Sandbox::with(&input, "a: { compute: 1 }");
+        capped(&sandbox, &format!("create w.yaml --input '{}'", json!(texts)), code)
+    };
+    create("^(?!main$).+$", vec!["a-branch".into(); 1000], 0);
+    let refusal = create("^(?!main$).+$", vec!["main".into()], 1);
+    assert_contains(&refusal["error"]["message"], "does not match");
+    // Each of these matches, but only after thousands of tries.
+    let refusal = create(r"^(?:(a|a)*\1(?=b)|a*)$", vec!["a".repeat(10); 9000], 1);
+    assert_contains(&refusal["error"]["message"], "more work than is allowed");
+}
+
+#[test]
 fn defaults_that_fill_each_other_in_without_end_are_refused() {
     let input = "input: { properties: { left: { $ref: '#', default: {} }, right: { $ref: '#', default: {} } } }";
     let refusal = capped(&Sandbox::with(input, "a: { compute: 1 }"), "create w.yaml", 1);

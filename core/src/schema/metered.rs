@@ -14,7 +14,18 @@ use serde_json::{Map, Number, Value};
 /// The library takes a whole value when it builds an error, which costs about this many looks.
 const LOOKS_PER_ERROR: u64 = 200;
 
+/// How often a pattern with look-around or a back-reference may backtrack in one text.
+pub const BACKTRACKS: u64 = 10_000;
+
+/// How a schema's patterns are matched, which decides what a look at a text may cost.
+#[derive(Clone, Copy, Debug)]
+pub enum Matching {
+    Linear,
+    Backtracking,
+}
+
 thread_local! {
+    static MATCHING: Cell<Matching> = const { Cell::new(Matching::Linear) };
     /// The library also makes nodes of its own from member names, so the count cannot live in a node.
     static LOOKS_LEFT: Cell<u64> = const { Cell::new(0) };
 }
@@ -23,7 +34,13 @@ thread_local! {
 struct OutOfLooks;
 
 /// Runs `check` on `value`, unless that takes more than this many looks.
-pub fn within<T>(looks: u64, value: &Value, check: impl FnOnce(Node<'_>) -> T) -> Option<T> {
+pub fn within<T>(
+    looks: u64,
+    matching: Matching,
+    value: &Value,
+    check: impl FnOnce(Node<'_>) -> T,
+) -> Option<T> {
+    MATCHING.set(matching);
     LOOKS_LEFT.set(looks);
     match catch_unwind(AssertUnwindSafe(|| check(Node(value)))) {
         Ok(result) => Some(result),
@@ -37,6 +54,16 @@ fn spend(looks: u64) {
         Some(left) => LOOKS_LEFT.set(left),
         None => resume_unwind(Box::new(OutOfLooks)),
     }
+}
+
+/// Pays beforehand for the most that matching a pattern against `text` can cost.
+fn spend_on_text(text: &str) {
+    let bytes = text.len() as u64;
+    spend(match MATCHING.get() {
+        Matching::Linear => bytes / 16,
+        // The match may start at each place in the text, and read to the end from there.
+        Matching::Backtracking => BACKTRACKS / 4 + bytes * bytes.min(BACKTRACKS) / 16,
+    });
 }
 
 #[derive(Debug)]
@@ -85,7 +112,7 @@ impl<'a> json::Node<'a, Metered> for Node<'a> {
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
         let text = self.look().as_str()?;
-        spend(text.len() as u64 / 16);
+        spend_on_text(text);
         Some(text.into())
     }
 
@@ -139,6 +166,8 @@ impl<'a> json::Object<'a, Metered> for Object<'a> {
 
     fn members(&self) -> Self::MembersIter {
         spend(self.0.len() as u64);
+        // Names are matched against `patternProperties`.
+        self.0.keys().for_each(|name| spend_on_text(name));
         self.0.iter().map(|(name, value)| (name, Node(value)))
     }
 }

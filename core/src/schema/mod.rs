@@ -4,7 +4,7 @@ mod metered;
 
 use std::sync::OnceLock;
 
-use jsonschema::Validator;
+use jsonschema::{PatternOptions, Validator};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::json::{canonical_len, child};
 use crate::limits;
 use crate::text::{clip, suggest};
-use metered::{Metered, Node, within};
+use metered::{BACKTRACKS, Matching, Metered, Node, within};
 
 /// Keywords whose value is a schema or a list of them.
 const APPLICATORS: &str = "additionalItems additionalProperties allOf anyOf contains contentSchema \
@@ -31,7 +31,7 @@ pub struct Schema {
     #[schemars(extend("type" = ["object", "boolean"]))]
     pub source: Value,
     #[serde(skip)]
-    validator: OnceLock<Result<Validator<Metered>, Flaw>>,
+    validator: OnceLock<Result<(Validator<Metered>, Matching), Flaw>>,
 }
 
 /// Something wrong at a place in a value.
@@ -64,22 +64,31 @@ impl Schema {
         self.validator().is_ok()
     }
 
-    fn validator(&self) -> Result<&Validator<Metered>, &Flaw> {
-        let compile = || {
-            let options =
-                jsonschema::options_for::<Metered>().offline().should_validate_formats(true);
-            options.build(&self.source).map_err(|error| Flaw::of(&error))
-        };
-        self.validator.get_or_init(compile).as_ref()
+    fn validator(&self) -> Result<&(Validator<Metered>, Matching), &Flaw> {
+        self.validator.get_or_init(|| self.compile()).as_ref()
+    }
+
+    /// Only a schema with look-around or a back-reference in a pattern pays for backtracking.
+    fn compile(&self) -> Result<(Validator<Metered>, Matching), Flaw> {
+        let options =
+            || jsonschema::options_for::<Metered>().offline().should_validate_formats(true);
+        if let Ok(validator) =
+            options().with_pattern_options(PatternOptions::regex()).build(&self.source)
+        {
+            return Ok((validator, Matching::Linear));
+        }
+        let patterns = PatternOptions::fancy_regex().backtrack_limit(BACKTRACKS as usize);
+        let validator = options().with_pattern_options(patterns).build(&self.source);
+        Ok((validator.map_err(|error| Flaw::of(&error))?, Matching::Backtracking))
     }
 
     /// The ways in which `value` fails the schema.
     pub fn flaws(&self, value: &Value) -> Vec<Flaw> {
-        let validator = match self.validator() {
-            Ok(validator) => validator,
+        let (validator, matching) = match self.validator() {
+            Ok((validator, matching)) => (validator, *matching),
             Err(flaw) => return vec![flaw.clone()],
         };
-        match within(limits::SCHEMA_LOOKS, value, |node| validator.is_valid(node)) {
+        match within(limits::SCHEMA_LOOKS, matching, value, |node| validator.is_valid(node)) {
             Some(true) => return vec![],
             Some(false) => {}
             None => {
@@ -93,8 +102,8 @@ impl Schema {
         let all =
             |node: Node<'_>| validator.iter_errors(node).take(20).map(|it| Flaw::of(&it)).collect();
         let first = |node: Node<'_>| validator.validate(node).err().iter().map(Flaw::of).collect();
-        within(looks, value, all)
-            .or_else(|| within(looks, value, first))
+        within(looks, matching, value, all)
+            .or_else(|| within(looks, matching, value, first))
             .unwrap_or_else(|| vec![Flaw::of_whole("it fails the schema in too many ways to list")])
     }
 

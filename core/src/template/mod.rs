@@ -1,7 +1,7 @@
 //! Templates and expressions. They are minijinja's, made strict and bounded.
 //!
-//! Each is parsed, and then [rewritten](rewrite) so that its operators and filters go through our
-//! [own](operators): those give the right value or an error, and [charge](weigh) for their work.
+//! Each is parsed, and then rewritten so that its operators and filters go through our
+//! own: those give the right value or an error, and charge for their work.
 
 mod budget;
 mod convert;
