@@ -97,10 +97,10 @@ fn patterns_that_backtrack_work_on_ordinary_values_and_share_one_bound() {
         capped(&sandbox, &format!("create w.yaml --input '{}'", json!(texts)), code)
     };
     create("^(?!main$).+$", vec!["a-branch".into(); 1000], 0);
-    let refusal = create("^(?!main$).+$", vec!["main".into()], 1);
+    let refusal = create("^(?!main$).+$", vec!["main".into()], 2);
     assert_contains(&refusal["error"]["message"], "does not match");
     // Each of these matches, but only after thousands of tries.
-    let refusal = create(r"^(?:(a|a)*\1(?=b)|a*)$", vec!["a".repeat(10); 9000], 1);
+    let refusal = create(r"^(?:(a|a)*\1(?=b)|a*)$", vec!["a".repeat(10); 9000], 2);
     assert_contains(&refusal["error"]["message"], "more work than is allowed");
 }
 
