@@ -57,6 +57,7 @@ fn an_expression_gives_the_right_value() {
         ("'a' ~ outputs.none ~ outputs.flag ~ outputs.list", json!("anulltrue[3,1,2]")),
         ("'a' ~ none ~ true", json!("anulltrue")),
         ("[outputs.none | upper, none | trim, none | pprint]", json!(["NULL", "null", "null"])),
+        ("'é %(a)s %%(é)' | format({'a': 'ü'})", json!("é ü %(é)")),
         ("'%s %s %03d' | format(none, false, 7)", json!("null false 007")),
         ("'x' | replace('x', none)", json!("null")),
         ("[none, true] | map('lower') | list", json!(["null", "true"])),
@@ -88,6 +89,9 @@ fn a_question_with_no_right_answer_is_an_error_with_a_hint() {
         ("outputs.hash in ['0123456789']", "add `| trim`"),
         ("outputs.hash in {'0123456789': 1}", "add `| trim`"),
         ("outputs.absent[:2]", "undefined"),
+        ("'%(é)s' | format({'é': 1})", "must be ASCII"),
+        ("'%s %( ʛ' | format(1)", "must be ASCII"),
+        ("['%%%(é)s'] | map('format', {}) | list", "must be ASCII"),
         ("{1: 'a', '1': 'b'}", "duplicate key"),
     ] {
         let result = evaluate(source);

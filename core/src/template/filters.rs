@@ -175,7 +175,10 @@ fn prepare(
     }
     match kind {
         Kind::ReadsText if name == "replace" => spell_out(state, rest),
-        Kind::Formats => spell_out(state, rest),
+        Kind::Formats => {
+            require_ascii_fields(input)?;
+            spell_out(state, rest)
+        }
         Kind::Parses => trim_number(input),
         Kind::Orders => require_order(state, name, input, rest),
         Kind::Maps => {
@@ -186,6 +189,18 @@ fn prepare(
         }
         _ => Ok(()),
     }
+}
+
+/// minijinja reads the name in `%(name)s` byte by byte, and panics inside a longer character.
+fn require_ascii_fields(format: &Value) -> Result<(), Error> {
+    let unescaped = format.as_str().unwrap_or_default().replace("%%", "");
+    for field in unescaped.split("%(").skip(1) {
+        let name = field.split_once(')').map_or(field, |(name, _)| name);
+        if !name.is_ascii() {
+            return Err(invalid("the name of a field in `format` must be ASCII"));
+        }
+    }
+    Ok(())
 }
 
 /// Turns the arguments that minijinja would spell as Python does into text.
