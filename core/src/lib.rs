@@ -25,6 +25,7 @@ pub mod payload;
 pub mod reply;
 pub mod run;
 pub mod schema;
+mod script;
 pub mod session;
 pub mod settings;
 pub mod template;

@@ -133,9 +133,9 @@ impl Workers {
                     stdin,
                     stdout_bytes,
                 };
-                let (nursery, show) = (self.nursery.clone(), self.shower());
+                let (nursery, echo) = (self.nursery.clone(), self.echo());
                 self.tasks.spawn(async move {
-                    let ended = nursery.run(program, &stop, || {}, &show).await;
+                    let ended = nursery.run(program, &stop, || {}, &echo).await;
                     report(Report::JobEnded(ended.map_or_else(
                         |error| JobEnd::Failed(error.message().into()),
                         JobEnd::Exited,
@@ -197,10 +197,10 @@ impl Workers {
             stdout_bytes: 2 * limits::OUTPUT.max,
         };
         self.turn = self.leaving.child_token();
-        let (stop, nursery, show) = (self.turn.clone(), self.nursery.clone(), self.shower());
+        let (stop, nursery, echo) = (self.turn.clone(), self.nursery.clone(), self.echo());
         self.tasks.spawn(async move {
             let exit =
-                match nursery.run(program, &stop, || report(Report::Sent(id.clone())), &show).await
+                match nursery.run(program, &stop, || report(Report::Sent(id.clone())), &echo).await
                 {
                     Ok(exit) => exit,
                     Err(error) => return report(unsent(id, error.message().into())),
@@ -243,7 +243,7 @@ impl Workers {
         }
     }
 
-    fn shower(&self) -> Echo {
+    fn echo(&self) -> Echo {
         Echo { console: self.console.clone(), observer: self.setup.observer.clone() }
     }
 }

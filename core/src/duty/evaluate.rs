@@ -49,8 +49,7 @@ impl View<'_> {
     }
 
     fn rendered(&self, template: &Template) -> Result<Rendered> {
-        let reads = if template.literal().is_some() { &Reads::default() } else { template.reads() };
-        template.render(&self.names(reads)?, &self.evaluation.budget).map_err(unusable)
+        template.render(&self.names(template.reads())?, &self.evaluation.budget).map_err(unusable)
     }
 
     /// Loads only what `reads` can reach, so a step's cost does not depend on outputs that it ignores.

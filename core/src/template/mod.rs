@@ -54,6 +54,9 @@ impl Template {
     }
 
     pub fn reads(&self) -> &Reads {
+        if self.literal().is_some() {
+            return Reads::NONE;
+        }
         self.program().map_or(Reads::NONE, Program::reads)
     }
 

@@ -56,9 +56,12 @@ pub fn restart(app: &App, restart: &Restart) -> Result<Exit> {
 
 fn save(app: &App, create: Create) -> Result<(Client, Launched)> {
     let Create { workflow, task, input, set, session, agent, keyed } = create;
-    let earlier = match keyed.key().zip(app.store_if_any()?) {
-        Some((key, mut client)) => client.definition_of_earlier_request(&key)?,
-        None => None,
+    let earlier = if let Some(key) = keyed.key()
+        && let Some(mut client) = app.store_if_any()?
+    {
+        client.definition_of_earlier_request(&key)?
+    } else {
+        None
     };
     let loaded = Workflow::load(&workflow).map_err(super::workflows::invalid);
     let definition = match (&earlier, &loaded) {

@@ -2,8 +2,8 @@
 
 use super::Checker;
 use crate::actor::ActorType;
-use crate::decision::shell_of;
 use crate::json::child;
+use crate::script::shell_of;
 use crate::text::is_identifier;
 use crate::time::Millis;
 use crate::workflow::{Body, Checkpoint, Include, Node, Shell, Workflow};
