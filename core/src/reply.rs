@@ -36,33 +36,34 @@ pub fn plain_text(printed: &str) -> String {
 fn only_fitting_value(reply: &str, schema: &Schema) -> Result<Value, String> {
     let candidates = candidates(reply);
     limits::REPLY_VALUES.check(candidates.len()).map_err(|error| error.to_string())?;
-    let mut fitting: Option<Value> = None;
-    let mut problem = None;
+    let mut values = Vec::new();
+    // What is wrong with the last candidate, if it is malformed.
+    let mut malformed = None;
     for text in candidates {
-        let value = match json::parse(text, Code::InvalidOutput) {
-            Ok(value) => value,
-            Err(error) => {
-                problem = Some(error.to_string());
-                continue;
+        match json::parse(text, Code::InvalidOutput) {
+            // An agent that quotes its instructions has not answered with the schema.
+            Ok(value) if value == schema.source && text != reply => {}
+            Ok(value) => {
+                values.push(value);
+                malformed = None;
             }
-        };
-        // An agent that quotes its instructions has not answered with the schema.
-        if value == schema.source && text != reply {
-            continue;
-        }
-        match (schema.validate(&value), &fitting) {
-            (Err(flaws), _) => problem = Some(format!("its JSON does not fit the schema: {flaws}")),
-            (Ok(()), Some(earlier)) if *earlier != value => {
-                let both = [earlier, &value].map(|it| json::sketch(it, 80)).join(" and ");
-                return Err(format!("it holds two different values that fit, {both}; give one"));
-            }
-            (Ok(()), _) => fitting = Some(value),
+            Err(error) => malformed = Some(error.to_string()),
         }
     }
-    fitting.ok_or_else(|| {
+
+    let unfit = |flaws| format!("its JSON does not fit the schema: {flaws}");
+    let fits = schema.fits_each(&values).map_err(unfit)?;
+    let mut fitting = values.iter().zip(fits).filter(|(_, fits)| *fits).map(|(value, _)| value);
+    let Some(first) = fitting.next() else {
         let none = "it holds no JSON value; give one as the whole reply, or in a code block";
-        problem.unwrap_or(none.into())
-    })
+        let flaws_of_last = || schema.validate(values.last()?).err().map(unfit);
+        return Err(malformed.or_else(flaws_of_last).unwrap_or(none.into()));
+    };
+    if let Some(other) = fitting.find(|value| *value != first) {
+        let both = [first, other].map(|it| json::sketch(it, 80)).join(" and ");
+        return Err(format!("it holds two different values that fit, {both}; give one"));
+    }
+    Ok(first.clone())
 }
 
 /// The parts of a reply that are meant as JSON, in order. Some may be malformed.

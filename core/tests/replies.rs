@@ -95,3 +95,15 @@ fn without_a_schema_the_output_is_the_plain_reply() {
     assert_eq!(output("\x1b[1mAll\x1b[0m {\"done\": 1}\n", None), Ok(json!("All {\"done\": 1}")));
     assert_eq!(output("\n", None), Err("it was blank".into()));
 }
+
+#[test]
+fn the_values_in_one_reply_share_one_bound_on_work() {
+    // One value takes about 100,000 looks: a thousand for each of its numbers.
+    let checks: Vec<_> = (0..1000).map(|n| json!({"items": {"maximum": n}})).collect();
+    let schema = Schema::new(json!({"properties": {"list": {"allOf": checks}}}));
+    let value = json!({"list": vec![0; 100]});
+    let reply = |copies| format!("{value}\n\n").repeat(copies);
+    assert_eq!(output(&reply(2), Some(&schema)), Ok(value.clone()));
+    let refusal = output(&reply(1000), Some(&schema)).unwrap_err();
+    assert!(refusal.contains("more work than is allowed"), "{refusal}");
+}

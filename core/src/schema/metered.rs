@@ -33,16 +33,11 @@ thread_local! {
 /// Unwinding is the only way out of a validator. This is not a panic, and prints nothing.
 struct OutOfLooks;
 
-/// Runs `check` on `value`, unless that takes more than this many looks.
-pub fn within<T>(
-    looks: u64,
-    matching: Matching,
-    value: &Value,
-    check: impl FnOnce(Node<'_>) -> T,
-) -> Option<T> {
+/// Runs `check`, unless it takes more than this many looks at the nodes that it is given.
+pub fn within<T>(looks: u64, matching: Matching, check: impl FnOnce() -> T) -> Option<T> {
     MATCHING.set(matching);
     LOOKS_LEFT.set(looks);
-    match catch_unwind(AssertUnwindSafe(|| check(Node(value)))) {
+    match catch_unwind(AssertUnwindSafe(check)) {
         Ok(result) => Some(result),
         Err(cause) if cause.is::<OutOfLooks>() => None,
         Err(panic) => resume_unwind(panic),
@@ -70,7 +65,7 @@ fn spend_on_text(text: &str) {
 pub struct Metered;
 
 #[derive(Clone, Copy)]
-pub struct Node<'a>(&'a Value);
+pub struct Node<'a>(pub &'a Value);
 
 pub struct Object<'a>(&'a Map<String, Value>);
 

@@ -25,6 +25,8 @@ const PLAIN: &str = "$anchor $comment $dynamicAnchor $dynamicRef $id $recursiveA
     maxItems maxLength maxProperties maximum minContains minItems minLength minProperties minimum \
     multipleOf pattern readOnly required title type uniqueItems writeOnly";
 
+const TOO_MUCH_WORK: &str = "checking it against the schema is more work than is allowed";
+
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Schema {
@@ -88,23 +90,25 @@ impl Schema {
             Ok((validator, matching)) => (validator, *matching),
             Err(flaw) => return vec![flaw.clone()],
         };
-        match within(limits::SCHEMA_LOOKS, matching, value, |node| validator.is_valid(node)) {
+        match within(limits::SCHEMA_LOOKS, matching, || validator.is_valid(Node(value))) {
             Some(true) => return vec![],
             Some(false) => {}
-            None => {
-                return vec![Flaw::of_whole(
-                    "checking it against the schema is more work than is allowed",
-                )];
-            }
+            None => return vec![Flaw::of_whole(TOO_MUCH_WORK)],
         }
         // Explaining can cost far more than deciding, since it tries every branch of every `oneOf`.
         let looks = limits::SCHEMA_LOOKS / 2;
-        let all =
-            |node: Node<'_>| validator.iter_errors(node).take(20).map(|it| Flaw::of(&it)).collect();
-        let first = |node: Node<'_>| validator.validate(node).err().iter().map(Flaw::of).collect();
-        within(looks, matching, value, all)
-            .or_else(|| within(looks, matching, value, first))
+        let all = || validator.iter_errors(Node(value)).take(20).map(|it| Flaw::of(&it)).collect();
+        let first = || validator.validate(Node(value)).err().iter().map(Flaw::of).collect();
+        within(looks, matching, all)
+            .or_else(|| within(looks, matching, first))
             .unwrap_or_else(|| vec![Flaw::of_whole("it fails the schema in too many ways to list")])
+    }
+
+    /// Whether each of `values` fits. Together they may take as much work as one value may.
+    pub fn fits_each(&self, values: &[Value]) -> Result<Vec<bool>, String> {
+        let (validator, matching) = self.validator().map_err(|flaw| flaw.message.clone())?;
+        let each = || values.iter().map(|value| validator.is_valid(Node(value))).collect();
+        within(limits::SCHEMA_LOOKS, *matching, each).ok_or_else(|| TOO_MUCH_WORK.into())
     }
 
     /// Describes the first few flaws of `value`, if it has any.
