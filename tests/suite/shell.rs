@@ -165,6 +165,22 @@ fn a_variable_reaches_its_program_whatever_its_name() {
 }
 
 #[test]
+fn the_value_of_an_oddly_named_variable_stays_text_and_off_every_command_line() {
+    let sandbox = Sandbox::with("", "a: { shell: { run: [printenv] } }");
+    sandbox.sh(
+        r#"mkdir spy; printf '#!/bin/sh\necho "$@" >>seen\nexec /usr/bin/env "$@"\n' >spy/env; chmod +x spy/env"#,
+    );
+    let secret = "hunter2 'a b' \"c\" ${HOME} \\c #d";
+    let mut command = sandbox.command("--json run w.yaml");
+    command.env("PATH", "spy:/usr/bin:/bin").env("registry/:_authToken", secret);
+    let printed = string(&document(&command.output().unwrap(), 0)["output"]["stdout"]);
+    assert_contains(&printed, &format!("registry/:_authToken={secret}\n"));
+    assert!(!printed.contains("MIDRUN_CARRIED"), "{printed}");
+    let seen = sandbox.sh("cat seen");
+    assert!(seen.contains("printenv") && !seen.contains("hunter2"), "{seen}");
+}
+
+#[test]
 fn a_route_on_what_a_command_printed_ignores_its_padding() {
     let nodes = "a: { shell: { run: [echo, ' dirty'] }, next: which }
         which: { route: outputs.a.stdout, cases: { dirty: stop }, default: ship }

@@ -25,6 +25,12 @@ use crate::{Observer, Sight};
 
 /// Waits for one line, and then becomes the program. If the owner dies first, nothing runs.
 const GATE: &str = r#"read -r midrun_gate && exec "$@""#;
+/// The same, with text for `env -S` as its first argument. BusyBox has no `-S`, and goes without.
+/// `nice` changes nothing, but keeps `env` from taking a program with `=` in its path for a variable.
+const RESTORING_GATE: &str = r#"read -r midrun_gate || exit
+midrun_gate=$1; shift
+env -S true 2>/dev/null && exec env -S "$midrun_gate" nice -n 0 -- "$@"
+exec "$@""#;
 /// Remembers the latest list of children until its input closes, which is when the owner has gone.
 const WATCHDOG: &str = r#"trap '' HUP INT TERM
 while read -r line; do children=$line; done
@@ -189,6 +195,27 @@ fn write_script(text: &str) -> Result<TempPath> {
     write().map_err(|error| Error::io("write the script to a file", error))
 }
 
+/// The gate is a shell, which may drop a variable whose name it cannot spell. This copies each such
+/// variable under a plain name, and returns the text with which `env -S` puts them back. Their values
+/// stay off the command line, which other users can read.
+fn carry_odd_names(variables: &mut BTreeMap<OsString, OsString>) -> Option<String> {
+    let odd = variables.iter().filter(|(name, _)| !name.to_str().is_some_and(is_identifier));
+    let assignments: Vec<OsString> =
+        odd.map(|(name, value)| [name.as_os_str(), value].join(OsStr::new("="))).collect();
+    if assignments.is_empty() {
+        return None;
+    }
+    let mut removals = String::new();
+    let mut expansions = String::new();
+    for (index, assignment) in assignments.into_iter().enumerate() {
+        let carrier = format!("MIDRUN_CARRIED_{index}");
+        removals += &format!("-u {carrier} ");
+        expansions += &format!(" ${{{carrier}}}");
+        variables.insert(carrier.into(), assignment);
+    }
+    Some(format!("{removals}--{expansions}"))
+}
+
 fn spawn(
     program: &Program,
     script: Option<&Path>,
@@ -201,20 +228,12 @@ fn spawn(
             None => variables.remove(OsStr::new(name)),
         };
     }
-    // The gate is a shell, which may drop a variable whose name it cannot spell. `env` puts those back.
-    let is_unspeakable = |name: &OsString| !name.to_str().is_some_and(is_identifier);
-    let assignments: Vec<OsString> = variables
-        .iter()
-        .filter(|(name, _)| is_unspeakable(name))
-        .map(|(name, value)| [name.as_os_str(), value].join(OsStr::new("=")))
-        .collect();
+    let restoration = carry_odd_names(&mut variables);
     let mut command = CommandWrap::with_new("/bin/sh", |command| {
-        command.args(["-c", GATE, "midrun"]);
-        if !assignments.is_empty() {
-            // `nice` changes nothing here, but keeps `env` from taking a program with `=` in its path
-            // for one more variable.
-            command.args(["env", "--"]).args(&assignments).args(["nice", "-n", "0", "--"]);
-        }
+        match &restoration {
+            Some(restoration) => command.args(["-c", RESTORING_GATE, "midrun", restoration]),
+            None => command.args(["-c", GATE, "midrun"]),
+        };
         command.args(&program.argv).args(script).current_dir(&program.cwd);
         command.env_clear().envs(&variables).env(Child::marker(tag), "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
