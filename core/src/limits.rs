@@ -120,6 +120,8 @@ pub const YAML_SCALAR_BYTES: usize = 4 * MIB;
 pub const TEMPLATE_FUEL: u64 = 4_000_000;
 /// How often checking a value against a schema may look at a part of it.
 pub const SCHEMA_LOOKS: u64 = 20_000_000;
+/// The compiled size of all the patterns in one schema, in units of about 70 bytes.
+pub const SCHEMA_PATTERN_SIZE: u64 = 400_000;
 
 pub const DEFAULT_MAX_STEPS: u64 = 100;
 pub const RECORDED_REFUSALS: u32 = 1000;

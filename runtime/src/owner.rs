@@ -188,6 +188,7 @@ impl Owner {
             self.carry_out(tick.effects, workers);
             workers.set_alarm(
                 tick.alarm.and_then(|at| self.began.checked_add(Duration::from_millis(at.0))),
+                self.driver.turn().cloned(),
             );
             if tick.left {
                 return Ok(());

@@ -64,12 +64,13 @@ impl Workers {
         }
     }
 
-    /// Stops the job and the turn that are running now at this moment, unless the alarm is set again.
-    pub fn set_alarm(&mut self, at: Option<Instant>) {
+    /// Stops the job and the `turn` that are running now at this moment, unless the alarm is set again.
+    pub fn set_alarm(&mut self, at: Option<Instant>, turn: Option<MessageId>) {
         self.alarm = at.map(|at| {
             let called_off = self.leaving.child_token();
             let guard = called_off.clone().drop_guard();
             let (running, report) = ([self.job.clone(), self.turn.clone()], self.reporter());
+            let (link, console) = (self.setup.link.clone(), self.console.clone());
             self.tasks.spawn(async move {
                 if called_off
                     .run_until_cancelled(tokio::time::sleep_until(at.into()))
@@ -78,6 +79,9 @@ impl Workers {
                 {
                     report(Report::TimeUp);
                     running.iter().for_each(CancellationToken::cancel);
+                    if let Some((link, turn)) = link.zip(turn) {
+                        console.queue(None, move || (link.effects)(Effect::Abort(turn)));
+                    }
                 }
             });
             guard

@@ -105,6 +105,48 @@ fn patterns_that_backtrack_work_on_ordinary_values_and_share_one_bound() {
 }
 
 #[test]
+fn patterns_that_would_compile_to_too_much_are_refused_before_they_are_compiled() {
+    for (pattern, count, code) in
+        [(r"^\p{L}{1,100}", 1000, 2), ("^.{1,255}", 5000, 2), ("^[a-z]+", 1000, 0)]
+    {
+        let patterns: Vec<_> =
+            (0..count).map(|n| json!({"pattern": format!("{pattern}{n}$")})).collect();
+        let sandbox =
+            Sandbox::with(&format!("input: {}", json!({"anyOf": patterns})), "a: { compute: 1 }");
+        let checked = capped(&sandbox, "check w.yaml", code);
+        assert_eq!(
+            checked.to_string().contains("more work than is allowed"),
+            code == 2,
+            "{pattern}"
+        );
+    }
+}
+
+#[test]
+fn a_wide_pattern_is_charged_for_the_text_that_it_is_matched_against() {
+    let wide = "[ab]*a[ab]{1000}c";
+    let mut bits = blake3::Hasher::new().finalize_xof();
+    let mut noise = vec![0; 3_000_000];
+    bits.fill(&mut noise);
+    let noise: String = noise.iter().map(|byte| if byte % 2 == 0 { 'a' } else { 'b' }).collect();
+    for (schema, input, code) in [
+        (json!({"pattern": wide}), json!(noise), 2),
+        (json!({"patternProperties": {wide: false}}), json!({&noise: 1}), 2),
+        (json!({"pattern": "^[ab]+$"}), json!(noise), 0),
+        (json!({"minLength": 1, "items": {"pattern": wide}}), json!(noise), 0),
+    ] {
+        let sandbox = Sandbox::with(&format!("input: {schema}"), "a: { compute: 1 }");
+        sandbox.write("input", input.to_string());
+        let created = capped(&sandbox, "create w.yaml --input @input", code);
+        assert_eq!(
+            created.to_string().contains("more work than is allowed"),
+            code == 2,
+            "{schema}"
+        );
+    }
+}
+
+#[test]
 fn defaults_that_fill_each_other_in_without_end_are_refused() {
     let input = "input: { properties: { left: { $ref: '#', default: {} }, right: { $ref: '#', default: {} } } }";
     let refusal = capped(&Sandbox::with(input, "a: { compute: 1 }"), "create w.yaml", 1);

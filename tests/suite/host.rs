@@ -206,3 +206,19 @@ fn a_step_that_only_a_rust_program_can_take_is_reported() {
         false
     );
 }
+
+#[test]
+fn a_turn_is_aborted_at_its_timeout_while_another_writer_holds_the_lock() {
+    let sandbox = Sandbox::with("", "work: { agent: { prompt: Do it }, timeout: 2s }");
+    sandbox.create("");
+    let mut agent = Agent::connect(&sandbox, &[]);
+    let id = agent.take()["id"].take();
+    agent.report("sent", &id);
+    eventually("the evidence", || sandbox.text("log").contains("Sent"));
+    let writer = sandbox.tamper();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(agent.hear(), json!({"type": "abort", "message": id}));
+    agent.say(&json!({"type": "turn", "message": id, "end": "aborted"}));
+    drop(writer);
+    eventually("the timeout", || sandbox.status()["status"] == "timed-out");
+}

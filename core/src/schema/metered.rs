@@ -11,6 +11,8 @@ use jsonschema::JsonType;
 use jsonschema::json::{self, Json, NodeIdentity, SerdeJson};
 use serde_json::{Map, Number, Value};
 
+use super::patterns::Patterns;
+
 /// The library takes a whole value when it builds an error, which costs about this many looks.
 const LOOKS_PER_ERROR: u64 = 200;
 
@@ -18,14 +20,14 @@ const LOOKS_PER_ERROR: u64 = 200;
 pub const BACKTRACKS: u64 = 10_000;
 
 /// How a schema's patterns are matched, which decides what a look at a text may cost.
-#[derive(Clone, Copy, Debug)]
-pub enum Matching {
-    Linear,
-    Backtracking,
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Matching {
+    pub patterns: Patterns,
+    pub backtracks: bool,
 }
 
 thread_local! {
-    static MATCHING: Cell<Matching> = const { Cell::new(Matching::Linear) };
+    static MATCHING: Cell<Matching> = Cell::default();
     /// The library also makes nodes of its own from member names, so the count cannot live in a node.
     static LOOKS_LEFT: Cell<u64> = const { Cell::new(0) };
 }
@@ -51,14 +53,15 @@ fn spend(looks: u64) {
     }
 }
 
-/// Pays beforehand for the most that matching a pattern against `text` can cost.
-fn spend_on_text(text: &str) {
+/// Pays beforehand for the most that reading `text`, and matching a pattern with this many
+/// `positions` against it, can cost.
+fn spend_on_text(text: &str, positions: u64) {
     let bytes = text.len() as u64;
-    spend(match MATCHING.get() {
-        Matching::Linear => bytes / 16,
+    spend(bytes / 16 + bytes.saturating_mul(positions) / 4);
+    if positions > 0 && MATCHING.get().backtracks {
         // The match may start at each place in the text, and read to the end from there.
-        Matching::Backtracking => BACKTRACKS / 4 + bytes * bytes.min(BACKTRACKS) / 16,
-    });
+        spend(BACKTRACKS / 4 + bytes * bytes.min(BACKTRACKS) / 16);
+    }
 }
 
 #[derive(Debug)]
@@ -107,8 +110,14 @@ impl<'a> json::Node<'a, Metered> for Node<'a> {
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
         let text = self.look().as_str()?;
-        spend_on_text(text);
+        spend_on_text(text, MATCHING.get().patterns.positions_for_texts);
         Some(text.into())
+    }
+
+    fn string_length(&self) -> Option<u64> {
+        let text = self.look().as_str()?;
+        spend_on_text(text, 0);
+        Some(text.chars().count() as u64)
     }
 
     fn as_number(&self) -> Option<&'a Number> {
@@ -161,8 +170,10 @@ impl<'a> json::Object<'a, Metered> for Object<'a> {
 
     fn members(&self) -> Self::MembersIter {
         spend(self.0.len() as u64);
-        // Names are matched against `patternProperties`.
-        self.0.keys().for_each(|name| spend_on_text(name));
+        let positions = MATCHING.get().patterns.positions_for_names;
+        for name in self.0.keys() {
+            spend_on_text(name, positions);
+        }
         self.0.iter().map(|(name, value)| (name, Node(value)))
     }
 }

@@ -1,6 +1,7 @@
 //! JSON Schemas in a workflow. They compile on first use and never fetch anything.
 
 mod metered;
+mod patterns;
 
 use std::sync::OnceLock;
 
@@ -13,6 +14,7 @@ use crate::json::{canonical_len, child};
 use crate::limits;
 use crate::text::{clip, suggest};
 use metered::{BACKTRACKS, Matching, Metered, Node, within};
+use patterns::Patterns;
 
 /// Keywords whose value is a schema or a list of them.
 const APPLICATORS: &str = "additionalItems additionalProperties allOf anyOf contains contentSchema \
@@ -72,16 +74,23 @@ impl Schema {
 
     /// Only a schema with look-around or a back-reference in a pattern pays for backtracking.
     fn compile(&self) -> Result<(Validator<Metered>, Matching), Flaw> {
+        let patterns = Patterns::of(&self.source);
+        if patterns.compiled_size > limits::SCHEMA_PATTERN_SIZE {
+            return Err(Flaw {
+                hint: Some("repeat with `+`, and give the length as `maxLength`".into()),
+                ..Flaw::of_whole("compiling the schema's patterns is more work than is allowed")
+            });
+        }
         let options =
             || jsonschema::options_for::<Metered>().offline().should_validate_formats(true);
         if let Ok(validator) =
             options().with_pattern_options(PatternOptions::regex()).build(&self.source)
         {
-            return Ok((validator, Matching::Linear));
+            return Ok((validator, Matching { patterns, backtracks: false }));
         }
-        let patterns = PatternOptions::fancy_regex().backtrack_limit(BACKTRACKS as usize);
-        let validator = options().with_pattern_options(patterns).build(&self.source);
-        Ok((validator.map_err(|error| Flaw::of(&error))?, Matching::Backtracking))
+        let engine = PatternOptions::fancy_regex().backtrack_limit(BACKTRACKS as usize);
+        let validator = options().with_pattern_options(engine).build(&self.source);
+        Ok((validator.map_err(|error| Flaw::of(&error))?, Matching { patterns, backtracks: true }))
     }
 
     /// The ways in which `value` fails the schema.

@@ -203,7 +203,12 @@ impl Driver {
 
     /// Whether a job or an agent's turn is under way.
     pub fn is_working(&self) -> bool {
-        self.memory.job.is_some() || self.memory.carrying.as_ref().is_some_and(|it| it.starts_turn)
+        self.memory.job.is_some() || self.turn().is_some()
+    }
+
+    /// The message whose turn is under way.
+    pub fn turn(&self) -> Option<&MessageId> {
+        self.memory.carrying.as_ref().filter(|it| it.starts_turn).map(|it| &it.id)
     }
 
     /// Stops what another process has cancelled. This only reads, so it works while the store is locked.
