@@ -198,7 +198,7 @@ fn react() {
                     _ => vec![command],
                 });
                 let acknowledged = Instant::now();
-                // The owner removes its lock file, which lies beside the turnstile, as the run ends.
+                // The owner removes its lock file, which lies beside the writers' queue, as the run ends.
                 while bench.path("store.db-locks").read_dir().unwrap().count() > 1 {
                     std::thread::sleep(Duration::from_micros(200));
                 }

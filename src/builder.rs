@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use midrun_core::json::{as_text, overlay};
-use midrun_core::schema::Schema;
 use midrun_core::time::Millis;
+use midrun_core::workflow::schema::Schema;
 use schemars::{JsonSchema, schema_for};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,11 +22,14 @@ pub struct Builder {
     mistake: Option<String>,
 }
 
-impl Builder {
-    pub(crate) fn new(name: &str) -> Self {
-        Self { data: json!({"name": name, "nodes": {}}), mistake: None }
+impl Workflow {
+    /// Starts building a workflow in code.
+    pub fn builder(name: &str) -> Builder {
+        Builder { data: json!({"name": name, "nodes": {}}), mistake: None }
     }
+}
 
+impl Builder {
     /// One line on what it does.
     pub fn description(self, text: &str) -> Self {
         self.with(json!({"description": text}))
@@ -67,10 +70,13 @@ impl Builder {
         if self.data.get("start").is_none() {
             self.data["start"] = name.into();
         }
-        match (std::mem::replace(&mut self.data["nodes"][name], node.data), node.mistake) {
-            (Value::Null, None) => self,
-            (Value::Null, Some(mistake)) => self.mistaken(format!("`{name}`: {mistake}")),
-            _ => self.mistaken(format!("there are two nodes named `{name}`")),
+        if self.data["nodes"].get(name).is_some() {
+            return self.mistaken(format!("there are two nodes named `{name}`"));
+        }
+        self.data["nodes"][name] = node.data;
+        match node.mistake {
+            Some(mistake) => self.mistaken(format!("`{name}`: {mistake}")),
+            None => self,
         }
     }
 
@@ -224,16 +230,17 @@ impl Node {
         target: impl Fn(E) -> &'static str,
     ) -> Self {
         let schema = Schema::new(schema_for!(E).into());
-        let case =
-            |value: Value| Some((as_text(&value), target(serde_json::from_value(value).ok()?)));
-        match schema
-            .choices(&schema.source)
-            .and_then(|values| values.into_iter().map(case).collect())
-        {
+        let case = |value: Value| {
+            let name = as_text(&value);
+            let variant = serde_json::from_value(value).ok()?;
+            Some((name, target(variant)))
+        };
+        let values = schema.choices(&schema.source);
+        match values.and_then(|values| values.into_iter().map(case).collect()) {
             Some(cases) => self.data["cases"] = cases,
             None => {
-                self.mistake =
-                    Some(format!("{} is not a bool or an enum of unit variants", E::schema_name()))
+                let name = E::schema_name();
+                self.mistake = Some(format!("{name} is not a bool or an enum of unit variants"));
             }
         }
         self
@@ -251,9 +258,11 @@ impl Node {
 
     /// Sets any key of the node's body, such as a checkpoint's `deadline` or a shell step's `env`.
     pub fn option(mut self, key: &str, value: impl Into<Value>) -> Self {
-        match self.data[self.kind].as_object_mut().filter(|_| self.kind != "compute") {
-            Some(body) => drop(body.insert(key.into(), value.into())),
-            None => self.mistake = Some(format!("a {} node has no `{key}`", self.kind)),
+        // The keys of a `compute` node's body are its output's, and no options.
+        if self.kind != "compute" && self.data[self.kind].is_object() {
+            self.data[self.kind][key] = value.into();
+        } else {
+            self.mistake = Some(format!("a {} node has no `{key}`", self.kind));
         }
         self
     }

@@ -5,12 +5,12 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use midrun_app::tool::Listing;
 use midrun_core::limits::WORKFLOW_FILE;
 use midrun_core::text::suggest;
 use midrun_core::workflow::{File, Finder};
-use serde::Serialize;
 
-use crate::{Code, Error, Result, Workflow, surroundings};
+use crate::{Code, Error, Result, Workflow, environment};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("autoimplement", include_str!("../workflows/autoimplement.yaml")),
@@ -35,33 +35,41 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 /// same git repository, the user's config folder, and the built-ins.
 #[derive(Clone, Debug)]
 pub struct Catalog {
-    folder: PathBuf,
-    shelves: Vec<PathBuf>,
+    current: PathBuf,
+    folders: Vec<PathBuf>,
 }
 
-/// A workflow that can be started by name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Listing {
-    /// What to call it.
-    pub name: String,
-    /// Its file, or `built-in`.
-    pub source: String,
-    /// What it says that it does.
-    pub description: Option<String>,
-    /// The schema of its input.
-    pub input: Option<serde_json::Value>,
-    /// Why it cannot be started.
-    pub error: Option<String>,
+impl Workflow {
+    /// Reads a workflow by path, or by name as the `midrun` command would from the current folder.
+    ///
+    /// ```
+    /// let workflow = midrun::Workflow::load("monitor")?;
+    /// assert_eq!(workflow.name(), "monitor");
+    /// # Ok::<(), midrun::Error>(())
+    /// ```
+    pub fn load(reference: &str) -> Result<Self> {
+        Catalog::here()?.load(reference)
+    }
+
+    /// Reads YAML or JSON text. Its includes are found from the current folder.
+    pub fn parse(text: &str) -> Result<Self> {
+        Self::check(
+            &File { identity: String::new(), label: "<workflow>".into(), bytes: text.into() },
+            &Catalog::here()?,
+        )
+    }
 }
 
 impl Catalog {
     /// The catalog as seen from the current folder.
     pub fn here() -> Result<Self> {
-        let folder = PathBuf::from(surroundings::current_folder()?);
-        let depth = folder.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
-        let project =
-            folder.ancestors().take(depth + 1).map(|above| above.join(".midrun/workflows"));
-        Ok(Self { shelves: project.chain(surroundings::user_workflows()).collect(), folder })
+        let current = PathBuf::from(environment::current_folder()?);
+        let levels_to_repository =
+            current.ancestors().position(|above| above.join(".git").exists());
+        let in_project = current.ancestors().take(levels_to_repository.unwrap_or(0) + 1);
+        let mut folders: Vec<_> = in_project.map(|above| above.join(".midrun/workflows")).collect();
+        folders.extend(environment::user_workflows());
+        Ok(Self { current, folders })
     }
 
     /// Reads and checks a workflow and its includes.
@@ -71,34 +79,41 @@ impl Catalog {
 
     /// Every name, each with the workflow that it means.
     pub fn list(&self) -> Vec<Listing> {
-        let listing = |name: String| {
-            let file = self.by_name(&name);
-            let label = file.as_ref().map_or("", |file| &file.label);
-            let source =
-                if label.starts_with(BUILT_IN_PREFIX) { "built-in" } else { label }.to_owned();
-            let workflow = file.and_then(|file| Workflow::check(&file, self));
-            let root = workflow.as_ref().ok().map(|workflow| workflow.definition().root());
-            Listing {
-                name,
-                source,
-                description: root.and_then(|root| root.description.clone()),
-                input: root.and_then(|root| Some(root.input.as_ref()?.source.clone())),
-                error: workflow.as_ref().err().map(|error| error.message().into()),
-            }
-        };
-        self.names().into_iter().map(listing).collect()
+        self.names().into_iter().map(|name| self.listing(name)).collect()
     }
 
     /// Every name that can be started.
     pub fn names(&self) -> BTreeSet<String> {
-        let entries =
-            self.shelves.iter().filter_map(|shelf| fs::read_dir(shelf).ok()).flatten().flatten();
-        let files = entries.map(|entry| entry.path()).filter(|path| has_extension(path));
-        let own = files.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()));
-        // Editors and macOS leave hidden companions beside real files.
-        own.filter(|name| !name.starts_with('.'))
-            .chain(BUILT_IN.map(|(name, _)| name.into()))
-            .collect()
+        let mut names = BTreeSet::from(BUILT_IN.map(|(name, _)| name.to_owned()));
+        for entries in self.folders.iter().filter_map(|folder| fs::read_dir(folder).ok()) {
+            for path in entries.flatten().map(|entry| entry.path()) {
+                let Some(name) = path.file_stem().and_then(|stem| stem.to_str()) else { continue };
+                // Editors and macOS leave hidden companions beside real files.
+                if has_extension(&path) && !name.starts_with('.') {
+                    names.insert(name.into());
+                }
+            }
+        }
+        names
+    }
+
+    fn listing(&self, name: String) -> Listing {
+        let file = self.by_name(&name);
+        let source = match &file {
+            Ok(file) if is_built_in(file) => "built-in".into(),
+            Ok(file) => file.label.clone(),
+            Err(_) => String::new(),
+        };
+        let mut listing = Listing { name, source, description: None, input: None, error: None };
+        match file.and_then(|file| Workflow::check(&file, self)) {
+            Ok(workflow) => {
+                let root = workflow.definition().root();
+                listing.description.clone_from(&root.description);
+                listing.input = root.input.as_ref().map(|schema| schema.source.clone());
+            }
+            Err(error) => listing.error = Some(error.message().into()),
+        }
+        listing
     }
 
     fn locate(&self, reference: &str, base: &Path) -> Result<File> {
@@ -109,25 +124,23 @@ impl Catalog {
     }
 
     fn by_name(&self, name: &str) -> Result<File> {
-        let mut candidates = self
-            .shelves
-            .iter()
-            .flat_map(|shelf| EXTENSIONS.map(|it| shelf.join(format!("{name}.{it}"))));
-        if let Some(path) = candidates.find(|path| path.is_file()) {
-            return self.read(path.strip_prefix(&self.folder).unwrap_or(&path));
+        let file_names = EXTENSIONS.map(|extension| format!("{name}.{extension}"));
+        for folder in &self.folders {
+            if let Some(path) =
+                file_names.iter().map(|file| folder.join(file)).find(|path| path.is_file())
+            {
+                return self.read(path.strip_prefix(&self.current).unwrap_or(&path));
+            }
         }
-        built_in(name).ok_or_else(|| {
-            let here = EXTENSIONS
-                .map(|it| format!("{name}.{it}"))
-                .into_iter()
-                .find(|file| self.folder.join(file).is_file());
-            let hint = here.map_or_else(
-                || suggest(name, self.names().iter().map(String::as_str)),
-                |file| format!("did you mean `{file}`?"),
-            );
-            Error::new(Code::NotFound, format!("there is no workflow named `{name}`"))
-                .with_hint(hint)
-        })
+        if let Some(file) = built_in(name) {
+            return Ok(file);
+        }
+        let hint = match file_names.iter().find(|file| self.current.join(file).is_file()) {
+            Some(file) => format!("did you mean `{file}`?"),
+            None => suggest(name, self.names().iter().map(String::as_str)),
+        };
+        Err(Error::new(Code::NotFound, format!("there is no workflow named `{name}`"))
+            .with_hint(hint))
     }
 
     fn read(&self, path: &Path) -> Result<File> {
@@ -136,7 +149,7 @@ impl Catalog {
             Error::new(Code::NotFound, format!("cannot read {label}: {error}"))
                 .with_hint("check the path")
         };
-        let file = fs::File::open(self.folder.join(path)).map_err(unreadable)?;
+        let file = fs::File::open(self.current.join(path)).map_err(unreadable)?;
         let size = file.metadata().map_err(unreadable)?.len();
         WORKFLOW_FILE
             .check(size.try_into().unwrap_or(usize::MAX))
@@ -144,8 +157,8 @@ impl Catalog {
         let mut bytes = Vec::new();
         file.take(WORKFLOW_FILE.max as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         // A pipe has no canonical path.
-        let identity = fs::canonicalize(self.folder.join(path))
-            .map_or(label.clone(), |it| it.display().to_string());
+        let identity = fs::canonicalize(self.current.join(path))
+            .map_or(label.clone(), |path| path.display().to_string());
         Ok(File { identity, label, bytes })
     }
 }
@@ -153,12 +166,12 @@ impl Catalog {
 impl Finder for Catalog {
     fn find(&self, reference: &str, from: &File) -> Result<File> {
         // A built-in includes only built-ins, whatever else goes by their names.
-        match built_in(reference).filter(|_| from.identity.starts_with(BUILT_IN_PREFIX)) {
-            Some(file) => Ok(file),
-            None => {
-                self.locate(reference, Path::new(&from.label).parent().unwrap_or(Path::new("")))
-            }
+        if is_built_in(from)
+            && let Some(file) = built_in(reference)
+        {
+            return Ok(file);
         }
+        self.locate(reference, Path::new(&from.label).parent().unwrap_or(Path::new("")))
     }
 }
 
@@ -166,6 +179,10 @@ fn built_in(name: &str) -> Option<File> {
     let (_, text) = BUILT_IN.iter().chain(&PARTS).find(|(known, _)| *known == name)?;
     let label = format!("{BUILT_IN_PREFIX}{name}");
     Some(File { identity: label.clone(), label, bytes: text.as_bytes().into() })
+}
+
+fn is_built_in(file: &File) -> bool {
+    file.identity.starts_with(BUILT_IN_PREFIX)
 }
 
 fn has_extension(path: &Path) -> bool {

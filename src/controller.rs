@@ -3,15 +3,15 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use midrun_core::actor::Caller;
-use midrun_core::command::{Command, Edit};
-use midrun_core::id::{RequestKey, check_name};
-use midrun_core::launch::Restart;
-use midrun_core::settings::Patch;
-use midrun_runtime::Client;
-use midrun_store::{Call, Committed};
+use midrun_app::App;
+use midrun_core::decide::command::{Command, Edit};
+use midrun_core::decide::launch::Restart;
+use midrun_core::decide::{Call, Caller, Evidence};
+use midrun_core::log::{IdempotencyKey, Patch, check_name};
+use midrun_projections::Committed;
 use serde::Serialize;
 
+use crate::connection::Connection;
 use crate::context::to_json;
 use crate::{ChangeReceipt, Code, FollowUpId, FollowUpReceipt, Midrun, RequestId, Result, RunId};
 
@@ -21,15 +21,22 @@ use crate::{ChangeReceipt, Code, FollowUpId, FollowUpReceipt, Midrun, RequestId,
 /// first result and changes nothing, so a call whose outcome is unknown can always be made again.
 #[derive(Clone)]
 pub struct Controller {
-    midrun: Midrun,
+    connection: Connection,
     caller: Arc<Caller>,
 }
 
-impl Controller {
-    pub(crate) fn new(midrun: Midrun, caller: Caller) -> Self {
-        Self { midrun, caller: Arc::new(caller) }
+impl Midrun {
+    /// A named actor that steers runs.
+    pub fn controller(&self, name: &str) -> Controller {
+        let evidence = Evidence { controller: Some(name.into()), ..(*self.evidence).clone() };
+        Controller {
+            connection: self.connection.clone(),
+            caller: Arc::new(Caller::classify(&evidence, "api")),
+        }
     }
+}
 
+impl Controller {
     /// Applies a JSON Patch to the run's settings. Await the result for the receipt.
     pub fn change_settings(&self, run: &RunId, key: &str, patch: impl Serialize) -> ChangeSettings {
         let patch = to_json(patch, Code::InvalidPatch).and_then(Patch::from_value);
@@ -93,7 +100,7 @@ impl Controller {
 
     /// Ends the run, stops its step and cancels its follow-ups.
     pub async fn cancel(&self, run: &RunId, key: &str) -> Result<()> {
-        self.call(run, key, |client, run, call| client.cancel(run, call)).await.map(drop)
+        self.call(run, key, |app, run, call| app.cancel(run, call)).await.map(drop)
     }
 
     /// Saves a new run with a finished one's input, workflow and final root settings.
@@ -107,28 +114,26 @@ impl Controller {
     }
 
     async fn relaunch(&self, run: &RunId, key: &str, how: Restart) -> Result<RunId> {
-        self.call(run, key, move |client, run, call| Ok(client.restart(run, call, how)?.run)).await
+        self.call(run, key, move |app, run, call| Ok(app.restart(run, call, how)?.run)).await
     }
 
     async fn command(&self, run: &RunId, key: &str, command: Command) -> Result<Committed> {
-        self.midrun.connection.command(run.clone(), self.caller()?, key.into(), command).await
+        self.call(run, key, move |app, run, call| app.command(run, call, &command)).await
     }
 
     async fn call<T: Send + 'static>(
         &self,
         run: &RunId,
         key: &str,
-        work: impl FnOnce(&mut Client, &RunId, Call<'_>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut App, &RunId, Call<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (caller, run, key) = (self.caller()?, run.clone(), RequestKey::from(key));
-        self.midrun
-            .connection
-            .with(move |client| work(client, &run, Call { caller: &caller, key: Some(&key) }))
+        check_name("controller's name", &self.caller.actor.name)?;
+        let caller = self.caller.clone();
+        let run = run.clone();
+        let key = IdempotencyKey::from(key);
+        self.connection
+            .with(move |app| work(app, &run, Call { caller: &caller, key: Some(&key) }))
             .await
-    }
-
-    fn caller(&self) -> Result<Arc<Caller>> {
-        check_name("controller's name", &self.caller.actor.name).map(|()| self.caller.clone())
     }
 }
 
@@ -137,7 +142,7 @@ impl Controller {
 pub struct ChangeSettings {
     controller: Controller,
     run: RunId,
-    key: RequestKey,
+    key: IdempotencyKey,
     patch: Result<Patch>,
     scope: Option<String>,
     expect: Option<u64>,

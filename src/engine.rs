@@ -5,28 +5,25 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-use midrun_core::actor::{Caller, Evidence};
+use midrun_app::{App, VerifyOptions};
+use midrun_core::decide::launch::{NewRun, SessionChoice};
+use midrun_core::decide::{Caller, Evidence};
 use midrun_projections::Detail;
-use midrun_replay::Inquiry;
-use midrun_runtime::{ActionFn, Client};
-use midrun_store::{Call, NewRun};
+use midrun_runtime::ActionFn;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::connection::{Connection, blocking};
+use crate::connection::Connection;
 use crate::context::to_json;
-use crate::{
-    Code, Context, Controller, Error, Events, Message, Result, Resume, RunId, StatusView, Workflow,
-    surroundings,
-};
+use crate::{Code, Context, Error, Message, Result, RunId, StatusView, Workflow, environment};
 
 pub type MessageHandler = Arc<dyn Fn(&Message) + Send + Sync>;
 
 /// A store of runs. Clones share one connection. Its methods need a tokio runtime.
 #[derive(Clone)]
 pub struct Midrun {
-    pub(crate) connection: Arc<Connection>,
-    evidence: Arc<Evidence>,
+    pub(crate) connection: Connection,
+    pub(crate) evidence: Arc<Evidence>,
     pub(crate) actions: Arc<HashMap<String, ActionFn>>,
     pub(crate) on_message: Option<MessageHandler>,
 }
@@ -37,10 +34,10 @@ impl Midrun {
     /// A program that a model or a workflow step started acts as that session here, whatever it
     /// names its controllers.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let client = Client::open(path.as_ref())?;
-        let evidence = Arc::new(client.evidence(surroundings::observe(false))?);
+        let app = App::open(path.as_ref())?;
+        let evidence = Arc::new(app.evidence(environment::observe(false))?);
         Ok(Self {
-            connection: Connection::new(client),
+            connection: Connection::new(app),
             evidence,
             actions: Arc::default(),
             on_message: None,
@@ -83,42 +80,29 @@ impl Midrun {
         Self { on_message: Some(Arc::new(handler)), ..self }
     }
 
-    /// A named actor that steers runs.
-    pub fn controller(&self, name: &str) -> Controller {
-        let evidence = Evidence { controller: Some(name.into()), ..(*self.evidence).clone() };
-        Controller::new(self.clone(), Caller::classify(&evidence, "api"))
-    }
-
     /// Saves a parked run in a new session, to run in the current folder.
     pub async fn create(&self, workflow: &Workflow, input: impl Serialize) -> Result<RunId> {
-        let (workflow, input, caller) =
-            (workflow.clone(), to_json(input, Code::InvalidInput)?, self.caller());
-        self.connection
-            .with(move |client| {
-                let (definition, folder) = (workflow.definition(), surroundings::current_folder()?);
-                let new = NewRun {
-                    definition,
-                    input,
-                    overrides: None,
-                    session: None,
-                    host: None,
-                    folder,
-                };
-                Ok(client.create(Call { caller: &caller, key: None }, new)?.run)
-            })
-            .await
-    }
-
-    /// Verifies the run, lifts its pause, and executes it until it ends or must wait. Await the result
-    /// for its status then. Dropping the future parks the run.
-    pub fn resume(&self, run: &RunId) -> Resume {
-        Resume::new(self.clone(), run.clone())
+        let workflow = workflow.clone();
+        let input = to_json(input, Code::InvalidInput)?;
+        let caller = self.caller();
+        let create = move |app: &mut App| {
+            let new = NewRun {
+                definition: workflow.definition(),
+                input,
+                overrides: None,
+                session: SessionChoice::Default,
+                host: None,
+                folder: environment::current_folder()?,
+            };
+            app.create(caller.call(), new)
+        };
+        Ok(self.connection.with(create).await?.run)
     }
 
     /// Where the run stands, with its whole output and its prompts.
     pub async fn status(&self, run: &RunId) -> Result<StatusView> {
         let run = run.clone();
-        self.connection.with(move |client| client.status(&run, Detail::Full)).await
+        self.connection.with(move |app| app.status(&run, Detail::Full)).await
     }
 
     /// The run's current root settings.
@@ -126,40 +110,31 @@ impl Midrun {
         let run = run.clone();
         let value = self
             .connection
-            .with(move |client| Ok(client.store.load(&run)?.run().scope("root")?.1.value.clone()))
+            .with(move |app| {
+                let (_, root) = app.run(&run)?.scope("root")?;
+                Ok(root.value.clone())
+            })
             .await?;
         S::deserialize(&*value).map_err(|error| {
             Error::new(Code::InvalidSettings, format!("the settings do not fit: {error}"))
         })
     }
 
-    /// The run's events from its first, and then each new one, whichever process records it.
-    pub fn subscribe(&self, run: &RunId) -> Events {
-        Events::new(self.clone(), run.clone())
-    }
-
     /// Checks every hash and projection of the run.
     pub async fn verify(&self, run: &RunId) -> Result<()> {
-        self.inquire(run.clone(), false).await
+        self.check_history(run.clone(), false).await
     }
 
     /// Verifies the run, and judges its history again by its recorded workflow.
     pub async fn audit(&self, run: &RunId) -> Result<()> {
-        self.inquire(run.clone(), true).await
+        self.check_history(run.clone(), true).await
     }
 
-    async fn inquire(&self, run: RunId, audit: bool) -> Result<()> {
-        // This can take long, so it gets a connection of its own.
-        let store = self.connection.with(|client| client.reopen()).await?;
-        blocking(move || {
-            store.reader().stream(&run)?;
-            midrun_replay::verify_store(
-                store.reader(),
-                &Inquiry { run: Some(&run), audit, ..Inquiry::default() },
-            )?
-            .verdict()
-        })
-        .await
+    async fn check_history(&self, run: RunId, audit: bool) -> Result<()> {
+        let check = move |app: &mut App| {
+            app.verify(&VerifyOptions { run: Some(&run), audit, ..VerifyOptions::default() })
+        };
+        self.connection.with_another(check).await?.verdict()
     }
 
     pub(crate) fn caller(&self) -> Caller {

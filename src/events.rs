@@ -1,49 +1,45 @@
 //! Following a run's events.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
-use midrun_core::chain::Head;
+use midrun_app::{App, FEED_POLL, Feed, Polled};
 
+use crate::connection::Connection;
 use crate::{Midrun, Record, Result, RunId};
-
-const POLL: Duration = Duration::from_millis(20);
 
 /// A run's events in order, each checked against the chain.
 pub struct Events {
-    midrun: Midrun,
-    run: RunId,
-    head: Head,
+    connection: Connection,
+    feed: Feed,
     ready: VecDeque<Record>,
 }
 
-impl Events {
-    pub(crate) fn new(midrun: Midrun, run: RunId) -> Self {
-        Self { midrun, run, head: Head::default(), ready: VecDeque::new() }
+impl Midrun {
+    /// The run's events from its first, and then each new one, whichever process records it.
+    pub fn subscribe(&self, run: &RunId) -> Events {
+        Events {
+            connection: self.connection.clone(),
+            feed: Feed::of_run(run.clone()),
+            ready: VecDeque::new(),
+        }
     }
+}
 
+impl Events {
     /// Waits for the next event. There is none once the run has ended and has nothing left to send.
     ///
     /// No event is lost if the future is dropped, so it can be used in `select!`.
     pub async fn next(&mut self) -> Result<Option<Record>> {
         while self.ready.is_empty() {
-            let (run, mut head) = (self.run.clone(), self.head);
-            let read = self.midrun.connection.with(move |client| {
-                let reader = client.store.reader();
-                let (open, stream) = reader
-                    .consistently(|| Ok((reader.summary(&run)?.open, reader.stream(&run)?)))?;
-                let records = reader
-                    .next_batch(&stream, &mut head)?
-                    .into_iter()
-                    .map(|(record, _)| record)
-                    .collect();
-                Ok((head, records, open))
-            });
-            let open;
-            (self.head, self.ready, open) = read.await?;
-            match (self.ready.is_empty(), open) {
-                (true, true) => tokio::time::sleep(POLL).await,
-                _ => break,
+            // A copy moves on, so that a dropped future leaves this feed where it was.
+            let mut feed = self.feed.clone();
+            let poll = move |app: &mut App| Ok((app.poll(&mut feed)?, feed));
+            let (polled, feed) = self.connection.with(poll).await?;
+            self.feed = feed;
+            match polled {
+                Polled::Events(records) => self.ready.extend(records),
+                Polled::Quiet => tokio::time::sleep(FEED_POLL).await,
+                Polled::Ended => break,
             }
         }
         Ok(self.ready.pop_front())

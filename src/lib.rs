@@ -46,32 +46,35 @@ mod connection;
 mod context;
 mod controller;
 mod engine;
+mod environment;
 mod events;
 mod resume;
-mod surroundings;
 mod workflow;
 
 pub use builder::{Builder, Node, Rule};
-pub use catalog::{Catalog, Listing};
+pub use catalog::Catalog;
 pub use context::Context;
 pub use controller::{ChangeSettings, Controller};
 pub use engine::Midrun;
+#[doc(hidden)]
+pub use environment::existing_folder;
+#[doc(hidden)]
+pub use environment::observe;
+pub use environment::{current_folder, default_store_path};
 pub use events::Events;
-pub use midrun_core::actor::{Actor, ActorType};
-pub use midrun_core::command::Settle;
-pub use midrun_core::event::{Event, Record};
-pub use midrun_core::fact::{self, Fact};
-pub use midrun_core::id::{FollowUpId, NodePath, RequestId, RunId, ScopeId};
+pub use midrun_app::tool::Listing;
+pub use midrun_core::decide::command::Settle;
+pub use midrun_core::log::fact::{self, Fact};
+pub use midrun_core::log::{
+    Actor, ActorType, Event, FollowUpId, NodePath, Record, RequestId, RunId, ScopeId,
+};
 pub use midrun_core::message::{MessageKind, Outgoing as Message};
 pub use midrun_core::run::{FollowUpState, Status};
-pub use midrun_core::workflow::Diagnostic;
-pub use midrun_core::{Code, Error, Hash, Result};
+pub use midrun_core::{Code, Diagnostic, Error, Hash, Result};
 pub use midrun_projections::{ChangeReceipt, FollowUpReceipt, StatusView};
-pub use midrun_runtime::{CancellationToken, Wait};
+pub use midrun_runtime::CancellationToken;
+pub use midrun_runtime::driver::Wait;
 pub use resume::Resume;
-pub use surroundings::{current_folder, default_store_path};
-#[doc(hidden)]
-pub use surroundings::{existing_folder, observe};
 pub use workflow::Workflow;
 
 #[cfg(doctest)]

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 
-use midrun_core::fact::Host;
-use midrun_runtime::{Actions, Client, Resumption, Setup, Sight};
-use midrun_store::Call;
+use midrun_app::{App, note_missing_action};
+use midrun_core::decide::takeover::Resumption;
+use midrun_core::log::fact::Host;
+use midrun_projections::Detail;
+use midrun_runtime::{Actions, Observer, OwnerEvent, Setup};
 
-use crate::connection::blocking;
-use crate::{CancellationToken, Midrun, Result, RunId, Settle, StatusView, Wait};
+use crate::engine::MessageHandler;
+use crate::{CancellationToken, Midrun, Result, RunId, Settle, StatusView, Wait, environment};
 
 /// A run that is executed when this is awaited. If its session has a live owner already, it is left
 /// to that owner, and its status is returned at once.
@@ -23,18 +25,22 @@ pub struct Resume {
     park: CancellationToken,
 }
 
-impl Resume {
-    pub(crate) fn new(midrun: Midrun, run: RunId) -> Self {
-        Self {
-            midrun,
-            run,
+impl Midrun {
+    /// Verifies the run, lifts its pause, and executes it until it ends or must wait. Await the result
+    /// for its status then. Dropping the future parks the run.
+    pub fn resume(&self, run: &RunId) -> Resume {
+        Resume {
+            midrun: self.clone(),
+            run: run.clone(),
             how: Resumption::default(),
             folder: None,
             wait: Wait::default(),
             park: CancellationToken::new(),
         }
     }
+}
 
+impl Resume {
     /// Sends the run's messages to this shell command, from now on.
     pub fn agent(mut self, command: &str) -> Self {
         self.how.host = Some(Host::Command(command.into()));
@@ -66,44 +72,30 @@ impl Resume {
 
     async fn execute(self) -> Result<StatusView> {
         let Self { midrun, run, mut how, folder, wait, park } = self;
-        how.folder = folder.as_deref().map(crate::existing_folder).transpose()?;
+        how.folder = folder.as_deref().map(environment::existing_folder).transpose()?;
         let _park_when_dropped = park.clone().drop_guard();
-        let lacking = Arc::new(OnceLock::new());
-        let (handler, lacks) = (midrun.on_message.clone(), lacking.clone());
-        let setup = Setup {
-            audience: handler.is_some(),
-            observer: Arc::new(move |sight| {
-                match (sight, &handler) {
-                    (Sight::Message(message), Some(handler)) => handler(message),
-                    (Sight::Lacks(action), _) => drop(lacks.set(action.to_owned())),
-                    _ => {}
-                }
-                Ok(())
-            }),
-            commentary: false,
-            wait,
-            actions: Some(Actions {
-                functions: midrun.actions.clone(),
-                runtime: tokio::runtime::Handle::current(),
-            }),
-            link: None,
-            binary: None,
-            path: None,
+        let missing_action = Arc::new(OnceLock::new());
+        let actions = Actions {
+            functions: midrun.actions.clone(),
+            runtime: tokio::runtime::Handle::current(),
         };
-        let (store, caller, id) =
-            (midrun.connection.with(|client| client.reopen()).await?, midrun.caller(), run.clone());
-        blocking(move || {
-            let owner = Client::new(store).resume(
-                &id,
-                Call { caller: &caller, key: None },
-                &how,
-                &setup,
-            )?;
-            owner.map_or(Ok(()), |owner| owner.block_on(&park))
-        })
-        .await?;
-        let mut status = midrun.status(&run).await?;
-        lacking.get().into_iter().for_each(|action| status.lack(action));
+        let setup = Setup {
+            has_reader: midrun.on_message.is_some(),
+            wait,
+            actions: Some(actions),
+            ..Setup::new(observer(midrun.on_message.clone(), missing_action.clone()))
+        };
+        let caller = midrun.caller();
+        let own = move |app: &mut App| {
+            if let Some(owner) = app.resume(&run, caller.call(), &how, &setup)? {
+                owner.block_on(&park)?;
+            }
+            app.fresh_status(&run, Detail::Full)
+        };
+        let mut status = midrun.connection.with_another(own).await?;
+        if let Some(action) = missing_action.get() {
+            note_missing_action(&mut status, action);
+        }
         Ok(status)
     }
 }
@@ -115,4 +107,17 @@ impl IntoFuture for Resume {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(self.execute())
     }
+}
+
+fn observer(on_message: Option<MessageHandler>, missing_action: Arc<OnceLock<String>>) -> Observer {
+    Arc::new(move |event| {
+        match (event, &on_message) {
+            (OwnerEvent::Message(message), Some(handler)) => handler(message),
+            (OwnerEvent::MissingAction(action), _) => {
+                missing_action.get_or_init(|| action.to_owned());
+            }
+            _ => {}
+        }
+        Ok(())
+    })
 }

@@ -1,44 +1,33 @@
 //! The rules of midrun, as pure functions.
 //!
 //! ```text
-//! Command or Duty ─► decide ─► Facts ─► (the store appends them) ─► Run::evolve ─► session::next
+//! a command ─► decide ─► facts ─► (the store appends them) ─► Run::evolve ─► the next state
 //! ```
 //!
-//! Nothing here touches a file, a clock or a random source: times and IDs arrive as arguments, and
-//! effects leave as values.
+//! | Module | Holds |
+//! |---|---|
+//! | [`log`] | The stored format: events, the facts in them, and their hash chain |
+//! | [`run`] | The state of a run, and the reducer that builds it from events |
+//! | [`decide`] | Every rule about what may happen next, and who may ask for it |
+//! | [`workflow`] | Workflow files, with their settings, templates and schemas |
+//! | [`message`] | The text that an agent is sent, and how its reply is read |
+//!
+//! Nothing here opens a file or reads a clock or a random source. Times and IDs arrive as arguments,
+//! and effects leave as values.
 
-pub mod actor;
-pub mod chain;
-pub mod command;
-pub mod decision;
-pub mod duty;
-pub mod error;
-pub mod event;
-pub mod fact;
-pub mod hash;
-pub mod id;
+pub mod decide;
+mod error;
 pub mod json;
-pub mod launch;
 pub mod limits;
+pub mod lines;
+pub mod log;
 pub mod message;
-pub mod payload;
-pub mod reply;
 pub mod run;
-pub mod schema;
-mod script;
-pub mod session;
-pub mod settings;
-pub mod template;
 pub mod text;
 pub mod time;
+mod version;
 pub mod workflow;
 
-pub use error::{Code, Error, Result};
-pub use hash::Hash;
-
-/// The version of the rules that runs are decided by, which each run records. Raise it whenever a
-/// template, a schema or a command can give another result than before, and teach the audit how.
-pub const RULES: u32 = 2;
-
-/// The release that is recorded with each run.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub use error::{Advice, Code, Diagnostic, Error, Result};
+pub use log::Hash;
+pub use version::{RULES, VERSION};

@@ -3,22 +3,19 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, limits};
 
 /// Decodes a file as it was saved: UTF-8, or whatever its byte-order mark says.
 pub fn decode(bytes: &[u8], code: Code) -> Result<Cow<'_, str>> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text),
-        (text, encoding, _) => {
-            let line = 1 + text
-                .chars()
-                .take_while(|c| !"\u{fffd}\0".contains(*c))
-                .filter(|&c| c == '\n')
-                .count();
-            Err(Error::new(code, format!("line {line} is not {} text", encoding.name()))
-                .with_hint("save it as UTF-8"))
-        }
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // UTF-16 without a byte-order mark can be valid UTF-8, but is full of NULs.
+    if !is_malformed && !text.contains('\0') {
+        return Ok(text);
     }
+    let first_fault = text.find([char::REPLACEMENT_CHARACTER, '\0']).unwrap_or(text.len());
+    let line = 1 + text[..first_fault].matches('\n').count();
+    Err(Error::new(code, format!("line {line} is not {} text", encoding.name()))
+        .with_hint("save it as UTF-8"))
 }
 
 /// At most `max` bytes of `text`, with `…` where its end was cut.
@@ -26,7 +23,8 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     if text.len() <= max {
         return text.into();
     }
-    format!("{}…", &text[..text.floor_char_boundary(max.saturating_sub('…'.len_utf8()))]).into()
+    let end = text.floor_char_boundary(max.saturating_sub('…'.len_utf8()));
+    format!("{}…", &text[..end]).into()
 }
 
 /// At most `max` bytes of `text`, with `…` where its middle was cut.
@@ -55,7 +53,8 @@ const CUT_CLOSING: &str = " bytes …]";
 pub fn is_cut(text: &str) -> bool {
     let is_mark =
         |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(CUT_CLOSING);
-    text.len() >= crate::limits::CAPTURE_BYTES / 16 && text.split(CUT_OPENING).skip(1).any(is_mark)
+    let is_long = text.len() >= limits::CAPTURE_BYTES / 16;
+    is_long && text.split(CUT_OPENING).skip(1).any(is_mark)
 }
 
 /// The largest size to which the bigger of `sizes` can be cut so that all of them fit `budget`.
@@ -70,14 +69,6 @@ pub fn fair_share(sizes: impl IntoIterator<Item = usize>, mut budget: usize) -> 
         budget -= size;
     }
     usize::MAX
-}
-
-/// Displays a unit variant under the name that serde gives it, padded as the format asks.
-pub fn variant_name(
-    variant: &impl serde::Serialize,
-    f: &mut std::fmt::Formatter<'_>,
-) -> std::fmt::Result {
-    f.pad(serde_json::json!(variant).as_str().unwrap_or_default())
 }
 
 /// Whether a template or a shell would take `name` for a name.
@@ -100,9 +91,10 @@ pub fn count(n: u64, noun: &str) -> String {
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let typed = clip(typed, 128).to_lowercase();
-    let distance = |name: &&str| match name.to_lowercase() {
-        name if typed.len() > 3 && name.starts_with(&typed) => 0,
-        name => strsim::damerau_levenshtein(&typed, &name),
+    let distance = |name: &&str| {
+        let name = name.to_lowercase();
+        let is_completion = typed.len() > 3 && name.starts_with(&typed);
+        if is_completion { 0 } else { strsim::damerau_levenshtein(&typed, &name) }
     };
     match known.iter().copied().min_by_key(distance) {
         Some(name) if distance(&name) <= typed.len().div_ceil(3) => {

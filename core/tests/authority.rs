@@ -1,10 +1,12 @@
 //! No accepted patch alters or reads a place that its actor may not. The check is written apart from
 //! the rules: it applies the operation itself, and then looks at every rule's place.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
-use midrun_core::actor::{Actor, ActorType};
-use midrun_core::settings::{Patch, Settings};
+use midrun_core::log::Patch;
+use midrun_core::log::{Actor, ActorType};
+use midrun_core::workflow::settings::Settings;
 use midrun_core::{Code, Hash, limits};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -13,8 +15,8 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 type Path = Vec<String>;
-type Held = Vec<&'static str>;
-type Rules = Vec<(Path, Held)>;
+type Permissions = Vec<&'static str>;
+type Rules = Vec<(Path, Permissions)>;
 /// The op, its source, its target and its value.
 type Operation = (&'static str, Index, Index, Value);
 
@@ -43,6 +45,11 @@ fn pointer(path: impl AsRef<[String]>) -> String {
     path.as_ref().iter().map(|token| format!("/{token}")).collect()
 }
 
+/// Applies an operation with the library alone.
+fn apply(value: &mut Value, operation: &Value) -> Result<(), json_patch::PatchError> {
+    json_patch::patch(value, &[serde_json::from_value(operation.clone()).unwrap()])
+}
+
 /// What is wrong with having let this operation turn `before` into `after`.
 fn objection(
     rules: &Rules,
@@ -68,14 +75,7 @@ fn objection(
     }
     let mut middle = before.clone();
     if op == "move" {
-        json_patch::patch(
-            &mut middle,
-            &serde_json::from_value::<json_patch::Patch>(
-                json!([{"op": "remove", "path": pointer(from)}]),
-            )
-            .unwrap(),
-        )
-        .ok()?;
+        apply(&mut middle, &json!({"op": "remove", "path": pointer(from)})).ok()?;
     }
     let in_array = to
         .split_last()
@@ -131,11 +131,12 @@ fn runner(cases: u32) -> TestRunner {
 fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
     let rules = vec((any::<Index>(), subsequence(ALL, 0..=4)), 0..4);
     let operations = vec((select(OPS), any::<Index>(), any::<Index>(), values()), 1..4);
-    let tally = std::cell::Cell::new((0, 0));
+    let accepted = Cell::new(0);
+    let refused_for_side_effects = Cell::new(0);
     let case = |(value, open_root, rules, operations): (
         Value,
         bool,
-        Vec<(Index, Held)>,
+        Vec<(Index, Permissions)>,
         Vec<Operation>,
     )| {
         let mut all = Vec::new();
@@ -145,9 +146,11 @@ fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
         rules.extend(open_root.then(|| (vec![], ALL.to_vec())));
         rules.sort();
         rules.dedup_by(|a, b| a.0 == b.0);
-        let (mut current, mut patch) = (value.clone(), Vec::new());
+        let mut current = value.clone();
+        let mut patch = Vec::new();
         for (op, from, to, written) in operations {
-            let (from, to) = (from.get(&all), to.get(&all));
+            let from = from.get(&all);
+            let to = to.get(&all);
             let mut operation = json!({"op": op, "path": pointer(to)});
             match op {
                 "move" | "copy" => operation["from"] = pointer(from).into(),
@@ -161,28 +164,24 @@ fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
             let before = current.clone();
             let mut memo = midrun_core::json::Memo::default();
             memo.write(&before, &mut vec![]);
-            let applied = json_patch::patch(
-                &mut current,
-                &serde_json::from_value::<json_patch::Patch>(json!([operation])).unwrap(),
-            );
+            let applied = apply(&mut current, &operation);
             let verdict = settings(&rules).judge(
                 &Arc::new(value.clone()),
                 &Patch::from_value(json!(patch)).unwrap(),
                 &Actor::new(ActorType::Session, ""),
             );
-            let (accepted, refused) = tally.get();
             match verdict {
                 Ok(hash) => {
-                    tally.set((accepted + 1, refused));
-                    let (last, mut rewritten) =
-                        (Patch::from_value(json!([operation])).unwrap(), vec![]);
-                    last.written_paths().for_each(|path| memo.forget(path));
+                    accepted.set(accepted.get() + 1);
+                    let last = Patch::from_value(json!([operation])).unwrap();
+                    for path in last.written_paths() {
+                        memo.forget(path);
+                    }
+                    let mut rewritten = Vec::new();
                     memo.write(&current, &mut rewritten);
-                    prop_assert!(
-                        applied.is_ok()
-                            && hash == Hash::of_value(&current)
-                            && hash == Hash::of(&rewritten)
-                    );
+                    prop_assert!(applied.is_ok());
+                    prop_assert_eq!(hash, Hash::of_value(&current));
+                    prop_assert_eq!(hash, Hash::of(&rewritten), "the memoised form differs");
                     prop_assert_eq!(
                         objection(&rules, op, from, to, &before, &current),
                         None,
@@ -197,10 +196,9 @@ fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
                         || op == "move"
                         || objection(&rules, op, from, to, &before, &current).is_some();
                     prop_assert!(was_due, "{:?} {}: {}", rules, operation, refusal.error);
-                    tally.set((
-                        accepted,
-                        refused + u32::from(refusal.error.message().contains("it would also")),
-                    ));
+                    if refusal.error.message().contains("it would also") {
+                        refused_for_side_effects.set(refused_for_side_effects.get() + 1);
+                    }
                     break;
                 }
             }
@@ -210,16 +208,20 @@ fn no_accepted_patch_alters_or_reads_what_its_actor_may_not() {
     runner(30_000)
         .run(&(values(), proptest::bool::weighted(0.8), rules, operations), case)
         .unwrap();
-    assert!(tally.get().0 > 5000 && tally.get().1 > 200, "{tally:?}");
+    // The cases must reach both verdicts often, or the property says little.
+    assert!(accepted.get() > 5000, "{accepted:?}");
+    assert!(refused_for_side_effects.get() > 200, "{refused_for_side_effects:?}");
 }
 
 #[test]
 fn the_size_limit_is_exact_after_any_operations() {
     let case = |(value, operations): (Value, Vec<Operation>)| {
-        let (mut all, mut patch) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
+        let mut patch = Vec::new();
         places(&value, &vec!["v".into()], &mut all);
         let start = json!({"v": value, "pad": ""});
-        let (mut current, mut peak) = (start.clone(), 0);
+        let mut current = start.clone();
+        let mut peak = 0;
         for (op, from, to, written) in operations {
             let mut operation = json!({"op": op, "path": pointer(to.get(&all)), "from": pointer(from.get(&all)), "value": written});
             operation.as_object_mut().unwrap().retain(|name, _| match name.as_str() {
@@ -227,12 +229,7 @@ fn the_size_limit_is_exact_after_any_operations() {
                 "value" => !matches!(op, "move" | "copy" | "remove"),
                 _ => true,
             });
-            if json_patch::patch(
-                &mut current,
-                &serde_json::from_value::<json_patch::Patch>(json!([operation])).unwrap(),
-            )
-            .is_ok()
-            {
+            if apply(&mut current, &operation).is_ok() {
                 patch.push(operation);
                 peak = peak.max(current.to_string().len());
             }

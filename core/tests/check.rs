@@ -33,8 +33,13 @@ fn workflow(head: &str, node: &str) -> String {
 /// Each diagnostic, after the text that it points at.
 fn check(text: &str) -> Vec<String> {
     let Err(error) = load(&file("w", text), &Children) else { return vec![] };
-    let show = |it: &midrun_core::workflow::Diagnostic| {
-        format!("<{}> {} ({})", &it.excerpt[it.span.0..it.span.1], it.message, it.hint)
+    let show = |found: &midrun_core::Diagnostic| {
+        format!(
+            "<{}> {} ({})",
+            &found.excerpt[found.span.0..found.span.1],
+            found.message,
+            found.hint
+        )
     };
     assert!(!error.diagnostics().is_empty(), "{error}");
     error.diagnostics().iter().map(show).collect()
@@ -124,12 +129,12 @@ fn a_route_covers_the_values_that_a_schema_lists() {
     let schema =
         |member: &str| format!("{{properties: {{k: {member}}}, $defs: {{z: {{const: z}}}}}}");
     let route = |root: &str| format!("route: {root}.k, cases: {{a: b}}");
-    assert_each(&cases, |it| workflow(&format!("input: {}", schema(it)), &route("input")));
+    assert_each(&cases, |case| workflow(&format!("input: {}", schema(case)), &route("input")));
     for body in ["agent: {prompt: p, output:", "checkpoint: {prompt: p, answer:"] {
-        assert_each(&cases, |it| {
+        assert_each(&cases, |case| {
             workflow(
                 "",
-                &format!("{body} {}}}, next: r}}, r: {{{}", schema(it), route("outputs.a")),
+                &format!("{body} {}}}, next: r}}, r: {{{}", schema(case), route("outputs.a")),
             )
         });
     }
@@ -139,7 +144,8 @@ fn a_route_covers_the_values_that_a_schema_lists() {
 fn templates_use_only_names_filters_and_tests_that_exist() {
     let head =
         "input: {properties: {task: {}}}\nsettings: {initial: {merge: 1}, rules: [path: /later/k]}";
-    let (long, fits) = ("1".to_owned() + &"+1".repeat(128), "-1".to_owned() + &"+1".repeat(127));
+    let long = "1".to_owned() + &"+1".repeat(128);
+    let fits = "-1".to_owned() + &"+1".repeat(127);
     let cases = [
         ("{{ input.task }} {{ settings.merge }} {{ settings.later }} {{ run.id }}", ""),
         ("{{ range(2) }} {{ outputs }} {{ 1 is not none }} {{ 1 | abs }}", ""),
@@ -154,6 +160,10 @@ fn templates_use_only_names_filters_and_tests_that_exist() {
         (&format!("{{{{ {long} }}}}"), "257 tokens, and the limit is 256"),
     ];
     assert_each(&cases, |text| workflow(head, &format!("notify: '{text}'")));
+}
+
+#[test]
+fn expressions_are_checked_like_templates() {
     let cases = [
         ("compute: settings", "this workflow declares no `settings`"),
         ("compute: '{{ 1 }}'", "it takes no `{{ }}`"),
@@ -172,15 +182,15 @@ fn a_member_is_unknown_only_where_the_members_are_listed() {
         ("allOf: [{}]", ""),
     ];
     let schema = |more: &str| format!("{{properties: {{k: {{}}}}, {more}}}");
-    assert_each(&cases, |it| workflow(&format!("input: {}", schema(it)), "compute: input.x"));
-    assert_each(&cases, |it| {
+    assert_each(&cases, |case| workflow(&format!("input: {}", schema(case)), "compute: input.x"));
+    assert_each(&cases, |case| {
         workflow(
-            &format!("settings: {{initial: {{}}, schema: {}}}", schema(it)),
+            &format!("settings: {{initial: {{}}, schema: {}}}", schema(case)),
             "compute: settings.x",
         )
     });
-    assert_each(&[("{}", "")], |it| {
-        workflow(&format!("settings: {{initial: {it}}}"), "compute: settings.x")
+    assert_each(&[("{}", "")], |case| {
+        workflow(&format!("settings: {{initial: {case}}}"), "compute: settings.x")
     });
 }
 
@@ -205,14 +215,20 @@ fn rules_guards_and_the_initial_value_make_sense() {
         ("initial: {}, schema: {type: text}", "self-contained JSON Schema"),
         (&large, "<initial> the settings are too large"),
     ];
-    assert_each(&cases, |it| workflow(&format!("settings: {{{it}}}"), "compute: 1"));
+    assert_each(&cases, |case| workflow(&format!("settings: {{{case}}}"), "compute: 1"));
 }
 
 #[test]
-fn names_have_their_bounds() {
-    let (most, over) = ("n".repeat(256), "n".repeat(257));
+fn a_workflows_name_is_neither_blank_nor_too_long() {
+    let most = "n".repeat(256);
+    let over = "n".repeat(257);
     let cases = [("' '", "empty or too long"), (&most, ""), (&over, "empty or too long")];
     assert_each(&cases, |name| workflow("", "compute: 1").replace(": w", &format!(": {name}")));
+}
+
+#[test]
+fn a_nodes_name_is_a_short_identifier() {
+    let most = "n".repeat(256);
     let cases = [
         ("_1", ""),
         ("n1-", "identifier"),
@@ -251,7 +267,7 @@ fn a_value_of_the_wrong_shape_says_what_belongs_there() {
 fn a_value_may_nest_as_deep_in_a_file_as_anywhere() {
     let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
     let cases = [(&*nested(64), ""), (&nested(65), "65 levels"), (&nested(80), "depth")];
-    assert_each(&cases, |it| workflow(&format!("settings: {{initial: {it}}}"), "compute: 1"));
+    assert_each(&cases, |case| workflow(&format!("settings: {{initial: {case}}}"), "compute: 1"));
 }
 
 #[test]
@@ -289,4 +305,10 @@ fn a_file_that_was_read_before_still_counts_toward_the_depth_of_includes() {
         load(&file("w", &workflow("", &nodes)), &Chain).is_ok()
     };
     assert!(fits(16) && !fits(17));
+}
+
+#[test]
+fn a_diagnostic_points_past_characters_of_several_bytes() {
+    let found = check("description: ééé\nname: w\nstart: a\nnodes: {a: {notify: é, next: gone}}");
+    assert!(matches!(&found[..], [only] if only.starts_with("<gone> unknown node")), "{found:?}");
 }

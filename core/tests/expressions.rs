@@ -1,8 +1,8 @@
 //! An expression gives the right value or an error, and loading only what it names changes nothing.
 
-use midrun_core::template::{Budget, Expr, Lint, Names, Reads, Template};
 use midrun_core::text::cut_mark;
 use midrun_core::time::Millis;
+use midrun_core::workflow::template::{Budget, Expr, Lint, Names, Reads, Template};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, from_value, json};
@@ -41,7 +41,7 @@ fn evaluate(source: &str) -> Result<Value, String> {
 fn render(source: &str) -> Result<String, String> {
     let template: Template = from_value(source.into()).unwrap();
     template.lint()?;
-    template.render(&named_by(template.reads()), &Budget::default()).map(|it| it.text)
+    template.render(&named_by(template.reads()), &Budget::default()).map(|rendered| rendered.text)
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn text_that_only_looks_like_a_comment_is_refused_and_a_comment_is_not() {
     for (source, text) in
         [("a{#b#}{# {c} #}{#{{ d }}#}e", "ae"), ("{% raw %}${#list[@]}{% endraw %}", "${#list[@]}")]
     {
-        assert_eq!(render(source).as_deref(), Ok(text));
+        assert_eq!(render(source).as_deref(), Ok(text), "{source}");
     }
 }
 
@@ -225,7 +225,7 @@ proptest! {
     #[test]
     fn loading_only_the_detected_names_gives_what_loading_everything_does(source in templates()) {
         let template: Template = from_value(source.into()).unwrap();
-        let render = |names| template.render(&names, &Budget::default()).map(|it| it.text);
+        let render = |names| template.render(&names, &Budget::default()).map(|rendered| rendered.text);
         prop_assert_eq!(render(named_by(template.reads())), render(names(|_, _| true)));
     }
 }

@@ -1,11 +1,13 @@
 //! The bytes that are hashed. If a golden value here changes, stored logs no longer verify.
 
-use midrun_core::actor::{Actor, ActorType};
-use midrun_core::chain::Head;
-use midrun_core::event::{Event, Request};
-use midrun_core::fact::{Change, Fact};
-use midrun_core::id::{FollowUpId, MessageId, NodePath, RequestId, RunId, ScopeId, effect_key};
-use midrun_core::settings::Patch;
+use json_patch::jsonptr::PointerBuf;
+use midrun_core::log::Patch;
+use midrun_core::log::chain::Head;
+use midrun_core::log::fact::{Change, Fact};
+use midrun_core::log::{Actor, ActorType};
+use midrun_core::log::{
+    Event, FollowUpId, KeyedRequest, MessageId, NodePath, RequestId, RunId, ScopeId, effect_key,
+};
 use midrun_core::time::Timestamp;
 use midrun_core::{Code, Hash, json};
 use proptest::prelude::*;
@@ -23,8 +25,8 @@ fn the_documented_event_has_the_documented_hash() {
         running: None,
         scope: ScopeId::new(&stream, "", 1),
     });
-    let (actor, request) =
-        (Actor::new(ActorType::Human, "root"), Some(Request::new("k".into(), &"content")));
+    let actor = Actor::new(ActorType::Human, "root");
+    let request = Some(KeyedRequest::new("k".into(), &"content"));
     let event = Event {
         actor,
         at: Timestamp(1_800_000_000_000),
@@ -46,19 +48,23 @@ fn the_documented_event_has_the_documented_hash() {
 
 #[test]
 fn derived_ids_never_change() {
-    let (run, node) = (RunId::new(0x0123_4567_89ab_cdef), NodePath::new("review", "fix"));
-    let digits =
-        |text: &str, count: usize| blake3::hash(text.as_bytes()).to_hex()[..count].to_owned();
+    let run = RunId::new(0x0123_4567_89ab_cdef);
+    let node = NodePath::new("review", "fix");
+    let digits = |text: &str, count: usize| {
+        blake3::hash(format!("{run} {text}").as_bytes()).to_hex()[..count].to_owned()
+    };
     let keyed = FollowUpId::new(&run, Some(&"k".into()), 2);
-    assert_eq!(keyed.as_str(), format!("follow-up-{}", digits(&format!("{run} request k"), 40)));
-    assert_eq!(keyed.short(), &keyed.as_str()[..18]);
-    assert_eq!(
-        FollowUpId::new(&run, None, 2).as_str(),
-        format!("follow-up-{}", digits(&format!("{run} order 2"), 40))
-    );
-    assert_eq!(effect_key(&run, &node, 2, 3), digits(&format!("{run} review/fix 2 3"), 32));
-    assert_eq!(RequestId::new(&run, 2).as_str(), "req-01234567-2");
-    assert_eq!(MessageId::new(&run, 2).as_str(), "run-0123456789abcdef/2");
+    let unkeyed = FollowUpId::new(&run, None, 2);
+    for (what, id, expected) in [
+        ("keyed follow-up", keyed.to_string(), format!("follow-up-{}", digits("request k", 40))),
+        ("short follow-up", keyed.short().into(), format!("follow-up-{}", digits("request k", 8))),
+        ("follow-up", unkeyed.to_string(), format!("follow-up-{}", digits("order 2", 40))),
+        ("effect key", effect_key(&run, &node, 2, 3), digits("review/fix 2 3", 32)),
+        ("request", RequestId::new(&run, 2).to_string(), "req-01234567-2".into()),
+        ("message", MessageId::new(&run, 2).to_string(), "run-0123456789abcdef/2".into()),
+    ] {
+        assert_eq!(id, expected, "{what}");
+    }
 }
 
 #[test]
@@ -79,8 +85,36 @@ fn an_unreadable_event_says_what_belongs_there() {
     let hash = r#"{"actor":{"type":"human"},"at":0,"number":1,"source":"","stream":"index",
         "type":"run-indexed","with":{"hash":1}}"#;
     for (body, expected) in [("1", "an event in canonical form"), (hash, "64 hex digits")] {
-        let error = midrun_core::chain::read(body.as_bytes()).unwrap_err();
-        assert!(error.message().contains(expected), "{error}");
+        let error = midrun_core::log::chain::read(body.as_bytes()).unwrap_err();
+        assert!(error.message().contains(expected), "{body}: {error}");
+    }
+}
+
+#[test]
+fn an_event_parses_whatever_the_order_of_its_keys() {
+    let mut members = [
+        r#""actor":{"name":"ada","type":"human"}"#,
+        r#""at":5"#,
+        r#""number":2"#,
+        r#""request":{"digest":"d","id":"k"}"#,
+        r#""source":"cli""#,
+        r#""stream":"run-1""#,
+        r#""type":"message-sent""#,
+        r#""with":{"message":3,"turn":true}"#,
+    ];
+    let parse = |members: &[&str]| {
+        let text = format!("{{{}}}", members.join(","));
+        serde_json::from_str::<Event>(&text).unwrap_or_else(|error| panic!("{text}: {error}"))
+    };
+    let expected = parse(&members);
+    assert_eq!(expected.fact, Fact::MessageSent { message: 3, turn: true });
+    // These orders put each key in every place, and on both sides of every other key.
+    for _ in 0..2 {
+        for _ in 0..members.len() {
+            members.rotate_left(1);
+            assert_eq!(parse(&members), expected, "{members:?}");
+        }
+        members.reverse();
     }
 }
 
@@ -114,7 +148,31 @@ proptest! {
     }
 
     #[test]
-    fn a_sketch_keeps_to_its_budget(value in values(), budget in 3..80usize) {
-        prop_assert!(json::sketch(&value, budget).len() <= budget);
+    fn the_memoised_canonical_form_is_always_the_plain_one(
+        mut value in values(),
+        edits in proptest::collection::vec((proptest::option::weighted(0.8, "[a/~]"), values()), 0..8),
+    ) {
+        let mut memo = json::Memo::default();
+        memo.write(&value, &mut Vec::new());
+        for (member, written) in edits {
+            match member {
+                Some(name) if value.is_object() => {
+                    memo.forget(&PointerBuf::from_tokens([name.as_str()]));
+                    value[name] = written;
+                }
+                _ => {
+                    memo.forget(&PointerBuf::root());
+                    value = written;
+                }
+            }
+            let mut memoised = Vec::new();
+            memo.write(&value, &mut memoised);
+            prop_assert_eq!(memoised, json::canonical(&value));
+        }
+    }
+
+    #[test]
+    fn an_abbreviation_keeps_to_its_budget(value in values(), budget in 3..80usize) {
+        prop_assert!(json::abbreviate(&value, budget).len() <= budget);
     }
 }

@@ -1,7 +1,7 @@
 //! The output that is found in an agent's reply.
 
-use midrun_core::reply::output;
-use midrun_core::schema::Schema;
+use midrun_core::message::reply::output;
+use midrun_core::workflow::schema::Schema;
 use serde_json::{Value, json};
 
 fn read(reply: &str, schema: Value) -> Result<Value, String> {
@@ -80,7 +80,7 @@ fn a_reply_that_is_not_accepted_says_why() {
         (&"{\"n\": 1}\n".repeat(1001), "too much JSON"),
     ] {
         let found = read(reply, json!({"type": "object", "required": ["ok"]}));
-        assert!(found.as_ref().is_err_and(|it| it.contains(problem)), "{reply:.80}: {found:?}");
+        assert!(found.as_ref().is_err_and(|why| why.contains(problem)), "{reply:.80}: {found:?}");
     }
 }
 

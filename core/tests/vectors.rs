@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use midrun_core::actor::{Actor, ActorType};
-use midrun_core::settings::{Patch, Settings};
+use midrun_core::log::Patch;
+use midrun_core::log::{Actor, ActorType};
+use midrun_core::workflow::settings::Settings;
 use midrun_core::{Hash, json};
 use serde_json::{Value, json};
 
@@ -18,9 +19,10 @@ fn read(path: &str) -> String {
 fn the_json_patch_cases_pass_but_for_unknown_members() {
     let open =
         json!({"initial": null, "rules": [{"path": "", "read": ["human"], "write": ["human"]}]});
-    let (settings, human): (Settings, _) =
-        (serde_json::from_value(open).unwrap(), Actor::new(ActorType::Human, ""));
-    let (mut passed, mut differences) = (0, Vec::new());
+    let settings: Settings = serde_json::from_value(open).unwrap();
+    let human = Actor::new(ActorType::Human, "");
+    let mut passed = 0;
+    let mut differences = Vec::new();
     for file in ["tests.json", "spec_tests.json"] {
         let cases: Vec<Value> =
             serde_json::from_str(&read(&format!("json-patch-tests/{file}"))).unwrap();
@@ -35,9 +37,10 @@ fn the_json_patch_cases_pass_but_for_unknown_members() {
                 assert_eq!(Hash::of_value(&replayed), hash);
                 Some(replayed)
             });
-            match outcome.as_ref() == case.get("expected") {
-                true => passed += 1,
-                false => differences.push(case["comment"].clone()),
+            if outcome.as_ref() == case.get("expected") {
+                passed += 1;
+            } else {
+                differences.push(case["comment"].clone());
             }
         }
     }

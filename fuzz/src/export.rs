@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use midrun_core::{Hash, json};
-use midrun_replay::{Inquiry, verify_export};
+use midrun_replay::{VerifyOptions, verify_export};
 use serde_json::Value;
 
 /// The fuzzer cannot guess a hash, so this puts each event's right, to get past that check.
@@ -28,5 +28,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Ok(text) => std::fs::write(&file, rechain(text)).unwrap(),
         Err(_) => std::fs::write(&file, bytes).unwrap(),
     }
-    let _ = verify_export(file.path(), &Inquiry { audit: true, ..Inquiry::default() });
+    let _ = verify_export(file.path(), &VerifyOptions { audit: true, ..VerifyOptions::default() });
 });

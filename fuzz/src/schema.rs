@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use midrun_core::schema::Schema;
+use midrun_core::workflow::schema::Schema;
 use midrun_core::{Code, json};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use midrun_core::template::{Budget, Expr, Lint, Names, Template};
+use midrun_core::workflow::template::{Budget, Expr, Lint, Names, Template};
 use serde_json::{from_value, json};
 
 libfuzzer_sys::fuzz_target!(|source: &str| {

@@ -2,15 +2,14 @@
 
 use std::collections::VecDeque;
 
-use midrun_core::event::Record;
-use midrun_core::fact::Fact;
-use midrun_core::id::{RunId, SessionId};
-use midrun_core::payload::Values;
+use midrun_core::log::fact::Fact;
+use midrun_core::log::{Record, RunId, SessionId, Values};
 use midrun_core::run::{Phase, Run};
 use midrun_core::time::Timestamp;
 use midrun_core::{Error, Hash, Result};
 use serde::{Deserialize, Serialize};
 
+/// How many changes, refusals and steps a status shows.
 const RECENT: usize = 5;
 
 /// A run's state, and the numbers of the events that a status shows.
@@ -24,7 +23,7 @@ pub struct Projection {
 
 impl Projection {
     /// Raise this when the serialised form changes. Snapshots of another layout are then ignored.
-    pub const LAYOUT: u32 = 2;
+    pub const LAYOUT: u32 = 3;
 
     /// Folds one more record into `state`, which is empty before the first.
     pub fn fold<'a>(
@@ -33,14 +32,21 @@ impl Projection {
         values: &dyn Values,
     ) -> Result<&'a mut Self> {
         match state {
-            Some(projection) => projection.evolve(record, values).map(|()| projection),
+            Some(projection) => {
+                projection.evolve(record, values)?;
+                Ok(projection)
+            }
             None => Ok(state.insert(Self::begin(record, values)?)),
         }
     }
 
     pub fn begin(record: &Record, values: &dyn Values) -> Result<Self> {
-        let (changes, refusals, steps) = Default::default();
-        Ok(Self { run: Run::begin(record, values)?, changes, refusals, steps })
+        Ok(Self {
+            run: Run::begin(record, values)?,
+            changes: VecDeque::new(),
+            refusals: VecDeque::new(),
+            steps: VecDeque::new(),
+        })
     }
 
     pub fn evolve(&mut self, record: &Record, values: &dyn Values) -> Result<()> {
@@ -65,10 +71,13 @@ impl Projection {
 
     /// Checks that the patches have rebuilt the value whose hash was recorded.
     pub fn check_settings(&self) -> Result<()> {
-        self.run.scopes().try_for_each(|(_, scope)| match Hash::of_value(&scope.value) {
-            found if found == scope.hash => Ok(()),
-            found => Err(Error::mismatch("the hash of its settings", scope.hash, found)),
-        })
+        for (_, scope) in self.run.scopes() {
+            let found = Hash::of_value(&scope.value);
+            if found != scope.hash {
+                return Err(Error::mismatch("the hash of its settings", scope.hash, found));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -121,9 +130,11 @@ impl Summary {
         if self == stored {
             return Ok(());
         }
-        let (expected, found) = (serde_json::json!(self), serde_json::json!(stored));
+        let expected = serde_json::json!(self);
+        let found = serde_json::json!(stored);
         let mut columns = expected.as_object().into_iter().flatten();
-        let (name, expected) = columns.find(|(name, it)| found[name] != **it).expect("they differ");
+        let (name, expected) =
+            columns.find(|(name, value)| found[name] != **value).expect("they differ");
         Err(Error::mismatch(&format!("`{name}` in the table of runs"), expected, &found[name])
             .in_projection())
     }

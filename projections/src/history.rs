@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use json_patch::PatchOperation;
 use midrun_core::Hash;
-use midrun_core::actor::ActorType;
-use midrun_core::event::Event;
-use midrun_core::fact::{Fact, Step, StopCause};
-use midrun_core::id::{NodePath, RequestKey, RunId, ScopeId, SessionId};
-use midrun_core::json::sketch;
+use midrun_core::json::abbreviate;
+use midrun_core::log::fact::{Fact, Finish, NodeKind, Step, StopCause};
+use midrun_core::log::patch::describe;
+use midrun_core::log::{
+    ActorType, Event, IdempotencyKey, NodePath, Patch, RunId, ScopeId, SessionId,
+};
 use midrun_core::run::{Frame, Run, Scope, Status};
-use midrun_core::settings::{Patch, describe};
 use midrun_core::text::clip;
 use midrun_core::time::Timestamp;
-use midrun_core::workflow::NodeKind;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -45,7 +44,7 @@ pub struct ChangeView {
 pub struct Source {
     pub actor_name: String,
     pub source: String,
-    pub request_id: Option<RequestKey>,
+    pub request_id: Option<IdempotencyKey>,
 }
 
 impl Source {
@@ -78,20 +77,21 @@ impl ChangeView {
 
 /// `/merge = "forbid", /instructions += "Keep it short"`.
 pub(crate) fn summarise(patch: &Patch) -> String {
-    let one = |operation: &PatchOperation| match operation {
+    let summarise_one = |operation: &PatchOperation| match operation {
         PatchOperation::Add(op) if op.path.as_str().ends_with("/-") => {
-            format!("{} += {}", op.path.as_str().trim_end_matches("/-"), sketch(&op.value, 60))
+            format!("{} += {}", op.path.as_str().trim_end_matches("/-"), abbreviate(&op.value, 60))
         }
         PatchOperation::Add(op) if !op.path.is_root() => {
-            format!("{} = {}", op.path, sketch(&op.value, 60))
+            format!("{} = {}", op.path, abbreviate(&op.value, 60))
         }
         PatchOperation::Replace(op) if !op.path.is_root() => {
-            format!("{} = {}", op.path, sketch(&op.value, 60))
+            format!("{} = {}", op.path, abbreviate(&op.value, 60))
         }
         other => describe(other),
     };
     let (shown, rest) = patch.operations().split_at(patch.operations().len().min(3));
-    let text = clip(&shown.iter().map(one).collect::<Vec<_>>().join(", "), 200).into_owned();
+    let text =
+        clip(&shown.iter().map(summarise_one).collect::<Vec<_>>().join(", "), 200).into_owned();
     if rest.is_empty() { text } else { format!("{text} and {} more", rest.len()) }
 }
 
@@ -151,35 +151,40 @@ impl StepView {
     pub const KINDS: &[&str] = &["step-finished", "step-stopped"];
 
     pub fn of(event: &Event, detail: Detail) -> Option<Self> {
-        let (step, outcome, case, error) = match &event.fact {
-            Fact::StepFinished(finish) => {
-                let took_default =
-                    finish.step.kind == NodeKind::Route && finish.result.error.is_none();
-                let case = finish.case.clone().or_else(|| took_default.then(|| "default".into()));
-                (
-                    &finish.step,
-                    finish.result.outcome.to_string(),
-                    case,
-                    finish.result.error.as_deref(),
-                )
+        let mut view = match &event.fact {
+            Fact::StepFinished(finish) => Self::finished(finish, detail),
+            Fact::StepStopped { cause, step, .. } => {
+                let outcome = match cause {
+                    StopCause::Parked | StopCause::Crashed => "interrupted".into(),
+                    other => other.to_string(),
+                };
+                Self { outcome: Some(outcome), ..Self::open(step) }
             }
-            Fact::StepStopped { cause: StopCause::Parked | StopCause::Crashed, step, .. } => {
-                (step, "interrupted".into(), None, None)
-            }
-            Fact::StepStopped { cause, step, .. } => (step, cause.to_string(), None, None),
             _ => return None,
         };
-        let error =
-            error.map(|it| if detail == Detail::Full { it.into() } else { clip(it, 200).into() });
-        let (actor, ended_at) = (Some(event.actor.kind), Some(event.at));
-        Some(Self { outcome: Some(outcome), case, error, actor, ended_at, ..Self::open(step) })
+        view.actor = Some(event.actor.kind);
+        view.ended_at = Some(event.at);
+        Some(view)
     }
 
     /// The includes and the attempt that are under way.
     pub fn under_way(run: &Run) -> impl Iterator<Item = Self> {
-        let includes = run.frames.iter().filter_map(|frame| frame.entry.as_ref());
-        let open = includes.chain(run.attempt().map(|attempt| &attempt.step));
-        open.filter(|_| run.ended.is_none()).map(Self::open)
+        let mut steps = Vec::new();
+        if run.ended.is_none() {
+            steps.extend(run.frames.iter().filter_map(|frame| frame.entry.as_ref()));
+            steps.extend(run.attempt().map(|attempt| &attempt.step));
+        }
+        steps.into_iter().map(Self::open)
+    }
+
+    fn finished(Finish { case, result, step, .. }: &Finish, detail: Detail) -> Self {
+        let took_default = case.is_none() && step.kind == NodeKind::Route && result.error.is_none();
+        let case = if took_default { Some("default".into()) } else { case.clone() };
+        let error = match &result.error {
+            Some(error) if detail != Detail::Full => Some(clip(error, 200).into()),
+            whole => whole.clone(),
+        };
+        Self { outcome: Some(result.outcome.to_string()), case, error, ..Self::open(step) }
     }
 
     fn open(step: &Step) -> Self {
@@ -190,9 +195,9 @@ impl StepView {
             kind: step.kind,
             visit: step.visit,
             outcome: None,
-            scope_id: settings.map(|it| it.scope.clone()),
-            change_number: settings.map(|it| it.change),
-            hash: settings.map(|it| it.hash),
+            scope_id: settings.map(|binding| binding.scope.clone()),
+            change_number: settings.map(|binding| binding.change),
+            hash: settings.map(|binding| binding.hash),
             case: None,
             error: None,
             actor: None,

@@ -1,13 +1,13 @@
 //! An event in one line, for the log, the viewer and the commentary on a live run.
 
 use midrun_core::Hash;
-use midrun_core::actor::ActorType;
-use midrun_core::event::{Event, Record};
-use midrun_core::fact::{End, Fact, Finish, Outcome, Step, StopCause, Subject, TurnEnd};
-use midrun_core::id::RunId;
+use midrun_core::json::abbreviate;
+use midrun_core::log::fact::{
+    End, Fact, Finish, NodeKind, Outcome, Step, StopCause, Subject, TurnEnd,
+};
+use midrun_core::log::{ActorType, Event, Payload, Record, RunId};
 use midrun_core::text::clip;
 use midrun_core::time::Timestamp;
-use midrun_core::workflow::NodeKind;
 use serde::Serialize;
 
 use crate::Detail;
@@ -48,7 +48,7 @@ pub enum Tone {
 
 impl Line {
     pub fn of(Record { hash, event }: &Record, detail: Detail) -> Self {
-        let (tone, label, summary) = tell(event);
+        let (tone, label, summary) = describe(event);
         Self {
             stream: event.stream.clone(),
             number: event.number,
@@ -64,7 +64,8 @@ impl Line {
     }
 }
 
-fn tell(event: &Event) -> (Tone, &'static str, String) {
+/// The tone, label and summary of an event.
+fn describe(event: &Event) -> (Tone, &'static str, String) {
     use Tone::{Bad, Good, Plain, Quiet, Steered, Warning};
     let by = match event.actor.kind {
         ActorType::Session => "the model",
@@ -72,8 +73,9 @@ fn tell(event: &Event) -> (Tone, &'static str, String) {
         ActorType::Controller => "a controller",
         ActorType::Policy => "midrun",
     };
-    let because =
-        |reason: &Option<String>| reason.as_ref().map_or(String::new(), |it| format!(": {it}"));
+    let because = |reason: &Option<String>| {
+        reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"))
+    };
     match &event.fact {
         Fact::RunCreated(creation) => {
             (Plain, "Created", format!("a run of {}, by {by}", creation.workflow))
@@ -98,8 +100,8 @@ fn tell(event: &Event) -> (Tone, &'static str, String) {
             };
             (tone, label, format!("{}{}", event.stream, because(&ending.reason)))
         }
-        Fact::Paused(hold) => {
-            (Warning, "Paused", format!("by {by} ({}){}", hold.cause, because(&hold.detail)))
+        Fact::Paused(pause) => {
+            (Warning, "Paused", format!("by {by} ({}){}", pause.cause, because(&pause.detail)))
         }
         Fact::Resumed {} => (Steered, "Resumed", format!("by {by}")),
         Fact::SettingsChanged(change) => (
@@ -111,9 +113,9 @@ fn tell(event: &Event) -> (Tone, &'static str, String) {
             (Bad, "Refused", format!("a change to {path} by {by}: {reason}"))
         }
         Fact::StepStarted { step, .. } => {
-            (Plain, "Started", format!("{} ({}{})", step.node, step.kind, seen(step)))
+            (Plain, "Started", format!("{} ({}{})", step.node, step.kind, settings_seen(step)))
         }
-        Fact::StepFinished(finish) => finished(finish, by),
+        Fact::StepFinished(finish) => describe_finish(finish, by),
         Fact::StepStopped { cause: StopCause::Withdrawn, step, .. } => {
             (Steered, "Withdrawn", format!("{}: a change overturned the route to it", step.node))
         }
@@ -129,8 +131,8 @@ fn tell(event: &Event) -> (Tone, &'static str, String) {
         }
         Fact::ProgressReported { data, key, .. } => {
             let shown = match data {
-                midrun_core::payload::Payload::Value(value) => midrun_core::json::sketch(value, 80),
-                midrun_core::payload::Payload::Stored { bytes, .. } => format!("{bytes} bytes"),
+                Payload::Value(value) => abbreviate(value, 80),
+                Payload::Stored { bytes, .. } => format!("{bytes} bytes"),
             };
             (Plain, "Progress", format!("{key}: {shown}"))
         }
@@ -171,7 +173,10 @@ fn tell(event: &Event) -> (Tone, &'static str, String) {
     }
 }
 
-fn finished(Finish { case, result, step, .. }: &Finish, by: &str) -> (Tone, &'static str, String) {
+fn describe_finish(
+    Finish { case, result, step, .. }: &Finish,
+    by: &str,
+) -> (Tone, &'static str, String) {
     let node = &step.node;
     let error = result.error.as_deref().unwrap_or_default();
     match (result.outcome, step.kind, case) {
@@ -180,7 +185,7 @@ fn finished(Finish { case, result, step, .. }: &Finish, by: &str) -> (Tone, &'st
         (Outcome::Skipped, ..) => (Tone::Warning, "Skipped", format!("{node}, by {by}")),
         (_, NodeKind::Route, _) => {
             let case = case.as_deref().unwrap_or("default");
-            (Tone::Good, "Routed", format!("{node} → {case} (route{})", seen(step)))
+            (Tone::Good, "Routed", format!("{node} → {case} (route{})", settings_seen(step)))
         }
         (_, NodeKind::Checkpoint, Some(case)) => {
             (Tone::Good, "Answered", format!("{node} → {case}, by {by}"))
@@ -191,6 +196,8 @@ fn finished(Finish { case, result, step, .. }: &Finish, by: &str) -> (Tone, &'st
     }
 }
 
-fn seen(step: &Step) -> String {
-    step.settings.as_ref().map_or(String::new(), |it| format!(", on settings change {}", it.change))
+fn settings_seen(step: &Step) -> String {
+    step.settings
+        .as_ref()
+        .map_or(String::new(), |binding| format!(", on settings change {}", binding.change))
 }

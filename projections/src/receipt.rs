@@ -2,11 +2,44 @@
 
 use std::fmt;
 
-use midrun_core::Hash;
-use midrun_core::event::Event;
-use midrun_core::fact::Fact;
-use midrun_core::id::{FollowUpId, NodePath, RunId, ScopeId};
+use midrun_core::log::fact::Fact;
+use midrun_core::log::{Event, FollowUpId, NodePath, RunId, ScopeId};
+use midrun_core::{Error, Hash, Result};
 use serde::Serialize;
+
+/// A command that has been carried out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Committed {
+    /// Its first event. There is none if it found nothing to do.
+    pub event: Option<Event>,
+    /// It was carried out by an earlier request with the same ID.
+    pub repeated: bool,
+}
+
+impl Committed {
+    /// The receipt that `read` finds in its event.
+    pub fn receipt<T>(self, read: fn(Event, bool) -> Option<T>) -> Result<T> {
+        let receipt = self.event.and_then(|event| read(event, self.repeated));
+        receipt.ok_or_else(|| Error::corrupt("the event of this request is of another type"))
+    }
+}
+
+/// A run that has been created.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launched {
+    pub run: RunId,
+    /// It was created by an earlier request, and nothing new was recorded.
+    pub repeated: bool,
+}
+
+/// A run that has been deleted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pruned {
+    pub run_id: RunId,
+    pub workflow: String,
+    pub events: u64,
+}
 
 /// A change is durable.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -40,9 +73,10 @@ impl fmt::Display for ChangeReceipt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let saved = if self.repeated { "Already saved" } else { "Saved" };
         write!(f, "{saved} as change {} of {}.", self.change_number, self.scope_id)?;
-        self.still_running.iter().try_for_each(|node| {
-            write!(f, " `{node}` goes on with the settings that it started with.")
-        })
+        if let Some(node) = &self.still_running {
+            write!(f, " `{node}` goes on with the settings that it started with.")?;
+        }
+        Ok(())
     }
 }
 

@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use midrun_core::actor::ActorType;
-use midrun_core::event::Record;
-use midrun_core::fact::{Presentation, Task};
-use midrun_core::id::{FollowUpId, NodePath, RequestId, RunId, ScopeId, SessionId};
-use midrun_core::payload::{Payload, Values};
-use midrun_core::run::{Attempt, Fate, FollowUp, FollowUpState, Run, Stage, Status};
+use midrun_core::log::fact::{NodeKind, Presentation, Task};
+use midrun_core::log::{
+    ActorType, FollowUpId, NodePath, Payload, Record, RequestId, RunId, ScopeId, SessionId, Values,
+};
+use midrun_core::run::{
+    Attempt, DeliveryState, FollowUp, FollowUpState, Frame, Run, Scope, Stage, Status,
+};
 use midrun_core::time::Timestamp;
-use midrun_core::workflow::NodeKind;
 use midrun_core::{Hash, Result, json, limits};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::outlook::{Outlook, outlook};
-use crate::{ChangeView, Detail, RefusalView, StepView, Summary};
+use crate::next_step::Standstill;
+use crate::{ChangeView, Detail, NextAction, NextStep, RefusalView, StepView, Summary};
 
 /// Where a run stands, and what has lately happened to it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -28,8 +28,11 @@ pub struct StatusView {
     pub status: Status,
     /// Why it is not running.
     pub reason: Option<String>,
-    /// The command that moves it on.
+    /// The command that moves it on. It is the wording of `next_step`.
     pub next: Option<String>,
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub next_step: Option<NextStep>,
     /// The node that it is in, or was last in.
     pub node: Option<NodePath>,
     pub request: Option<RequestView>,
@@ -94,66 +97,63 @@ impl StatusView {
     pub fn of(
         run: &Run,
         recent: &[Record],
-        owned: bool,
+        is_owned: bool,
         values: &dyn Values,
         detail: Detail,
     ) -> Result<Self> {
-        let Outlook { reason, next } = outlook(run, owned);
-        let events = || recent.iter().map(|record| &record.event);
-        let output = run.ended.as_ref().and_then(|ended| ended.ending.output.as_ref());
-        let progress = run.attempt().into_iter().flat_map(|attempt| &attempt.progress);
-        let mut steps: Vec<_> = events().filter_map(|it| StepView::of(it, detail)).collect();
-        steps.extend(StepView::under_way(run));
-        steps.sort_by_key(|step| step.attempt);
-        let scopes = run.scopes().map(|(frame, scope)| ScopeView {
-            scope_id: scope.id.clone(),
-            mount: frame.label().into(),
-            change_number: scope.change,
-            hash: scope.hash,
-            summary: json::sketch(&scope.value, 240),
-        });
-        let follow_ups =
-            run.outbox.follow_ups.iter().map(|it| FollowUpView::of(run, it, values, detail));
-        Ok(Self {
-            status: run.phase().status(owned),
-            reason,
-            next,
-            node: run.node().cloned(),
-            request: run
-                .attempt()
-                .and_then(|it| RequestView::of(run, it, values, detail).transpose())
-                .transpose()?,
-            scopes: scopes.collect(),
-            follow_ups: follow_ups.collect::<Result<_>>()?,
-            output: output.map(|output| bounded(output, values, detail)).transpose()?,
-            presentation: run.outbox.presentation,
-            progress: progress
-                .map(|(key, data)| Ok((key.clone(), data.load(values)?)))
-                .collect::<Result<_>>()?,
-            recent_steps: steps,
-            recent_changes: events().filter_map(|it| ChangeView::of(it, detail)).collect(),
-            recent_refusals: events().filter_map(|it| RefusalView::of(it, detail)).collect(),
-            parent_run_id: run.origin.as_ref().map(|origin| origin.run.clone()),
-            ..Self::bare(Summary::of(run), detail)
-        })
+        let mut view = Self::bare(Summary::of(run), detail);
+        view.status = run.phase().status(is_owned);
+        view.node = run.node().cloned();
+        view.presentation = run.outbox.presentation;
+        view.parent_run_id = run.origin.as_ref().map(|origin| origin.run.clone());
+        view.scopes = run.scopes().map(|(frame, scope)| ScopeView::of(frame, scope)).collect();
+
+        let Standstill { reason, action } = Standstill::of(run, is_owned);
+        let is_in_agent_session = run.agent().connects_to_owner();
+        view.reason = reason;
+        view.next_step = action.map(|action| NextStep { action, is_owned, is_in_agent_session });
+
+        if let Some(attempt) = run.attempt() {
+            view.request = RequestView::of(run, attempt, values, detail)?;
+            for (key, data) in &attempt.progress {
+                view.progress.insert(key.clone(), data.load(values)?);
+            }
+        }
+        for follow_up in &run.outbox.follow_ups {
+            view.follow_ups.push(FollowUpView::of(run, follow_up, values, detail)?);
+        }
+        if let Some(ended) = &run.ended
+            && let Some(output) = &ended.ending.output
+        {
+            view.output = Some(bounded(output, values, detail)?);
+        }
+
+        for Record { event, .. } in recent {
+            view.recent_steps.extend(StepView::of(event, detail));
+            view.recent_changes.extend(ChangeView::of(event, detail));
+            view.recent_refusals.extend(RefusalView::of(event, detail));
+        }
+        view.recent_steps.extend(StepView::under_way(run));
+        view.recent_steps.sort_by_key(|step| step.attempt);
+        Ok(view)
     }
 
     /// Says that the process which tried to run it does not have the next step's action.
-    pub fn lack(&mut self, action: &str) {
+    #[doc(hidden)]
+    pub fn note_missing_action(&mut self, action: &str) {
         if self.status == Status::Parked {
             self.reason = Some(format!(
                 "its next step calls the action `{action}`, which this program does not have"
             ));
-            self.next = Some("resume it from the program that registers that action".into());
+            self.next_step = Some(NextStep::without_owner(NextAction::ResumeWithAction));
         }
     }
 
     /// A run whose own events cannot be trusted.
     pub fn abandoned(summary: Summary, detail: Detail) -> Self {
-        let next = Some(format!("midrun verify --run {}", summary.id.short()));
         Self {
             reason: Some("cancelled while it failed verification".into()),
-            next,
+            next_step: Some(NextStep::without_owner(NextAction::Verify)),
             ..Self::bare(summary, detail)
         }
     }
@@ -165,6 +165,7 @@ impl StatusView {
             status: summary.phase.status(false),
             reason: None,
             next: None,
+            next_step: None,
             node: None,
             request: None,
             scopes: vec![],
@@ -193,6 +194,18 @@ fn bounded(output: &Payload, values: &dyn Values, detail: Detail) -> Result<Arc<
     }
 }
 
+impl ScopeView {
+    fn of(frame: &Frame, scope: &Scope) -> Self {
+        Self {
+            scope_id: scope.id.clone(),
+            mount: frame.label().into(),
+            change_number: scope.change,
+            hash: scope.hash,
+            summary: json::abbreviate(&scope.value, 240),
+        }
+    }
+}
+
 impl RequestView {
     fn of(
         run: &Run,
@@ -214,19 +227,19 @@ impl RequestView {
 
 impl FollowUpView {
     fn of(run: &Run, follow_up: &FollowUp, values: &dyn Values, detail: Detail) -> Result<Self> {
-        let flying = |stage| run.outbox.flying(follow_up.message, stage).is_some();
-        let ended = run.ended.as_ref().filter(|_| follow_up.fate == Fate::Cancelled);
+        let is_at = |stage| run.outbox.in_flight_at(follow_up.message, stage).is_some();
+        let ended = run.ended.as_ref().filter(|_| follow_up.delivery == DeliveryState::Cancelled);
         Ok(Self {
             follow_up_id: follow_up.id.clone(),
             order: follow_up.order,
             state: run.outbox.state(follow_up),
             actor: follow_up.actor.kind,
-            delivery: match follow_up.fate {
-                _ if flying(Stage::Claimed) => "claimed",
-                _ if flying(Stage::Doubted) => "in-doubt",
-                Fate::Unsent => "pending",
-                Fate::Sent => "sent",
-                Fate::Removed | Fate::Cancelled => "cancelled",
+            delivery: match follow_up.delivery {
+                _ if is_at(Stage::Claimed) => "claimed",
+                _ if is_at(Stage::Doubted) => "in-doubt",
+                DeliveryState::Unsent => "pending",
+                DeliveryState::Sent => "sent",
+                DeliveryState::Removed | DeliveryState::Cancelled => "cancelled",
             },
             reason: ended.map(|ended| format!("the run ended as {}", ended.ending.status)),
             prompt: detail.reveal(|| follow_up.prompt.load_text(values)).transpose()?,

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use midrun_core::chain::Head;
-use midrun_core::id::RunId;
-use midrun_core::{Code, Error, Result};
-use midrun_store::{Reader, check_format};
+use midrun_core::log::chain::Head;
+use midrun_core::log::{RunId, check_format};
+use midrun_core::{Advice, Code, Error, Result};
+use midrun_store::Reader;
 use serde::{Deserialize, Serialize};
 
-use crate::Report;
+use crate::VerifyReport;
 use crate::index::Index;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,32 +27,30 @@ impl Anchor {
     pub fn parse(text: &str) -> Result<Self> {
         let anchor: Self = serde_json::from_str(text).map_err(|error| {
             Error::new(Code::Usage, format!("this is not an anchor: {error}"))
-                .with_hint("`midrun anchor` writes one")
+                .with_hint(Advice::NameAnchor)
         })?;
-        check_format("the anchor", anchor.format).map(|()| anchor)
+        check_format("the anchor", anchor.format)?;
+        Ok(anchor)
     }
 
-    /// Accounts for each anchored stream that was not `seen`. Only a tombstone can.
-    pub(crate) fn miss(
+    /// Reports each anchored stream that is not `present`: as pruned if its tombstone agrees with
+    /// the anchor, and otherwise as damage.
+    pub(crate) fn check_absent_streams(
         &self,
-        seen: &BTreeSet<RunId>,
+        present: &BTreeSet<RunId>,
         index: &Index,
-        report: &mut Report,
+        report: &mut VerifyReport,
     ) -> Result<()> {
-        for (id, anchored) in self.streams.iter().filter(|(id, _)| !seen.contains(*id)) {
-            match index.tombstone(id) {
+        for (id, anchored) in self.streams.iter().filter(|(id, _)| !present.contains(*id)) {
+            let found = match index.tombstone(id) {
                 Some(last) if last.length > anchored.length || last == *anchored => {
-                    report.pruned.push(id.clone())
+                    report.pruned.push(id.clone());
+                    continue;
                 }
-                last => {
-                    let found = last
-                        .map_or("no such stream".into(), |last| format!("a tombstone at {last}"));
-                    report.note::<()>(
-                        Some(id),
-                        Err(Error::mismatch("the anchor", anchored, found).at(id)),
-                    )?;
-                }
-            }
+                Some(last) => format!("a tombstone at {last}"),
+                None => "no such stream".into(),
+            };
+            report.note_fault(Some(id), Error::mismatch("the anchor", anchored, found).at(id))?;
         }
         Ok(())
     }

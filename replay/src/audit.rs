@@ -3,20 +3,21 @@
 
 use std::sync::Arc;
 
-use midrun_core::actor::{Actor, ActorType};
-use midrun_core::command::{self, Command, Edit, Settle, not_for_models};
-use midrun_core::decision::{Context, Sequel};
-use midrun_core::duty::{self, Duty};
-use midrun_core::event::Event;
-use midrun_core::fact::{
-    Conversation, Creation, End, Fact, Finish, Host, Outcome, StopCause, Subject, Task, TurnEnd,
+use midrun_core::decide::command::{Command, Edit, Settle};
+use midrun_core::decide::owner::{CompleteEnvironment, OwnerCommand};
+use midrun_core::decide::upkeep::Upkeep;
+use midrun_core::decide::{
+    AfterCommit, DecisionContext, check_access, command, deny_to_models, message_order, owner,
 };
-use midrun_core::id::RequestId;
-use midrun_core::json::{sketch, to_canonical};
-use midrun_core::payload::{Payload, Values};
+use midrun_core::json::{abbreviate, to_canonical};
+use midrun_core::log::fact::{
+    Conversation, Creation, End, Fact, Finish, Host, NodeKind, Outcome, StopCause, Subject, Task,
+    TurnEnd,
+};
+use midrun_core::log::{Actor, ActorType, Event, Payload, RequestId, Values};
 use midrun_core::run::Run;
-use midrun_core::workflow::{Definition, NodeKind};
-use midrun_core::{Error, Hash, Result, session};
+use midrun_core::workflow::Definition;
+use midrun_core::{Error, Hash, Result};
 use serde_json::json;
 
 use crate::earlier_rules;
@@ -40,40 +41,58 @@ impl Auditor {
         values: &dyn Values,
         lineage: &Lineage,
     ) -> Result<()> {
-        let judged = match (run.zip(self.definition.as_ref()), &event.fact) {
-            (Some((run, definition)), fact) => {
+        let judged = match (run, &self.definition) {
+            (Some(run), Some(definition)) => {
                 let key = event.request.as_ref().map(|request| &request.id);
-                let cx = Context { actor: &event.actor, key, now: event.at, definition, values };
-                let judge = if event.actor.kind == ActorType::Policy { owner } else { caller };
-                match judge(run, fact, cx) {
-                    Err(objection) if earlier_rules::may_explain(run, fact, &objection, cx) => {
+                let context =
+                    DecisionContext { actor: &event.actor, key, now: event.at, definition, values };
+                match judge_in_run(run, &event.fact, context) {
+                    Err(objection)
+                        if earlier_rules::may_explain(run, &event.fact, &objection, context) =>
+                    {
                         self.unjudged += 1;
                         Ok(())
                     }
                     judged => judged,
                 }
             }
-            (None, _) if event.actor.kind == ActorType::Policy => Err(unprompted()),
-            (None, Fact::RunCreated(creation)) => {
-                let definition = Definition::from_recorded(Arc::unwrap_or_clone(
-                    values.value(creation.definition)?,
-                ))?;
-                created(event, creation, self.definition.insert(definition), lineage)
-                    .map(|unchecked| self.unchecked = unchecked)
-            }
-            (None, Fact::RunPruned { .. }) => not_for_models(&event.actor, "prune runs"),
-            (None, _) => Ok(()),
+            _ if event.actor.kind == ActorType::Policy => Err(unprompted()),
+            // What is left is a run's first event, or one of the index stream.
+            _ => match &event.fact {
+                Fact::RunCreated(creation) => {
+                    let recorded = Arc::unwrap_or_clone(values.value(creation.definition)?);
+                    let definition = self.definition.insert(Definition::from_recorded(recorded)?);
+                    judge_creation(event, creation, definition, lineage)
+                        .map(|unchecked| self.unchecked = unchecked)
+                }
+                Fact::RunPruned { .. } => Upkeep::Prune.check_allowed(&event.actor),
+                _ => Ok(()),
+            },
         };
-        judged.map_err(|error| {
-            let (kind, actor) = (event.fact.kind(), event.actor.kind);
-            Error::corrupt(format!("the workflow does not allow this {kind} by a {actor}: {}", error.message()))
-                .with_hint("the hashes are in order, so this history was rewritten; compare it with an anchor or a backup")
-        })
+        judged.map_err(|objection| forgery(event, &objection))
     }
 }
 
-/// Says what could not be checked, if anything.
-fn created(
+fn forgery(event: &Event, objection: &Error) -> Error {
+    let kind = event.fact.kind();
+    let actor = event.actor.kind;
+    let why = objection.message();
+    let hint = "the hashes are in order, so this history was rewritten; \
+                compare it with an anchor or a backup";
+    Error::corrupt(format!("the workflow does not allow this {kind} by a {actor}: {why}"))
+        .with_hint(hint)
+}
+
+fn judge_in_run(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<()> {
+    if context.actor.kind == ActorType::Policy {
+        judge_owner(run, fact, context)
+    } else {
+        judge_caller(run, fact, context)
+    }
+}
+
+/// Judges a run's first event, and says what could not be checked, if anything.
+fn judge_creation(
     event: &Event,
     creation: &Creation,
     definition: &Definition,
@@ -81,7 +100,7 @@ fn created(
 ) -> Result<Option<String>> {
     let actor = &event.actor;
     if actor.session().is_some_and(|session| session != creation.conversation.session) {
-        not_for_models(actor, "start a run in another session")?;
+        deny_to_models(actor, "start a run in another session")?;
     }
     if creation.workflow != definition.root().name {
         return Err(Error::mismatch("its workflow", &definition.root().name, &creation.workflow));
@@ -92,7 +111,8 @@ fn created(
     if creation.progress.is_some() {
         return Err(Error::corrupt("only a restart inherits work"));
     }
-    let initial = definition.root().settings.as_ref().map(|it| Hash::of_value(&it.initial));
+    let initial =
+        definition.root().settings.as_ref().map(|settings| Hash::of_value(&settings.initial));
     if creation.settings != initial {
         return Err(Error::mismatch(
             "its initial settings",
@@ -104,15 +124,15 @@ fn created(
 }
 
 /// A fact that a person, model or program recorded must be one that its command yields.
-fn caller(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
-    run.admit(cx.actor)?;
+fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<()> {
+    check_access(run, context.actor)?;
     let command = match fact {
         Fact::SettingsChanged(change) => Command::ChangeSettings {
             edit: Edit::Patch(change.patch.clone()),
             scope: Some(change.scope.to_string()),
             expect: None,
         },
-        Fact::StepFinished(finish) => reply(run, finish, cx)?,
+        Fact::StepFinished(finish) => command_that_finished(run, finish, context)?,
         Fact::StepRetried { .. } => Command::Resume { settle: Some(Settle::Retry) },
         Fact::FollowUpRemoved { id } => Command::RemoveFollowUp { id: id.to_string() },
         Fact::Paused(_) | Fact::TurnEnded { end: TurnEnd::Aborted, .. } if run.ended.is_some() => {
@@ -128,15 +148,15 @@ fn caller(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
             return Ok(());
         }
         Fact::FollowUpQueued { prompt, .. } => {
-            Command::QueueFollowUp { prompt: prompt.load_text(cx.values)? }
+            Command::QueueFollowUp { prompt: prompt.load_text(context.values)? }
         }
         Fact::ProgressReported { attempt, data, key } => Command::Update {
-            data: Arc::unwrap_or_clone(data.load(cx.values)?),
+            data: Arc::unwrap_or_clone(data.load(context.values)?),
             key: key.clone(),
             request: RequestId::new(&run.id, *attempt),
         },
         Fact::MessageSkipped { .. } => Command::Resume { settle: Some(Settle::Skip) },
-        Fact::MessageReleased { message } if run.doubted() == Some(*message) => {
+        Fact::MessageReleased { message } if run.outbox.doubted() == Some(*message) => {
             Command::Resume { settle: Some(Settle::Retry) }
         }
         Fact::RunMoved(to) => Command::Move(to.clone()),
@@ -144,24 +164,27 @@ fn caller(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
         Fact::MessageReleased { .. } | Fact::MessageDoubted { .. } | Fact::TurnEnded { .. } => {
             Command::Move(Conversation { host: Host::Terminal, session: "".into() })
         }
-        Fact::ChangeRefused { scope, .. } => return run.scope(scope.as_str()).map(drop),
+        Fact::ChangeRefused { scope, .. } => {
+            run.scope(scope.as_str())?;
+            return Ok(());
+        }
         Fact::RunLaunched { .. } => return Ok(()),
         _ => return Err(Error::corrupt("only the run's owner records that")),
     };
-    let mut decision = command::decide(run, &command, cx)?;
-    if let Some(Sequel::Refuse(error)) = decision.sequel.take() {
+    let mut decision = command::decide(run, &command, context)?;
+    if let Some(AfterCommit::Refuse(error)) = decision.after_commit.take() {
         return Err(error);
     }
-    among(&decision.facts, fact)
+    require_one_of(&decision.facts, fact)
 }
 
-fn reply(
+fn command_that_finished(
     run: &Run,
     Finish { result, step, note, .. }: &Finish,
-    cx: Context<'_>,
+    context: DecisionContext<'_>,
 ) -> Result<Command> {
     let request = run.request(step);
-    let output = result.output.as_ref().map(|output| output.load(cx.values)).transpose()?;
+    let output = result.output.as_ref().map(|output| output.load(context.values)).transpose()?;
     let output = Arc::unwrap_or_clone(output.unwrap_or_default());
     Ok(match (result.outcome, step.kind) {
         (Outcome::Skipped, _) => Command::Resume { settle: Some(Settle::Skip) },
@@ -173,16 +196,17 @@ fn reply(
 }
 
 /// The owner may report what the world did, but the graph decides which step comes next.
-fn owner(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
+fn judge_owner(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<()> {
     let under_way = |finish: &Finish| {
-        run.attempt().is_some_and(|it| it.step == finish.step && it.step.kind.is_effectful())
+        finish.step.kind.is_effectful()
+            && run.attempt().is_some_and(|open| open.step == finish.step)
     };
     match fact {
         Fact::StepFinished(finish) if under_way(finish) => {
             match (finish.result.outcome, finish.step.kind) {
                 (Outcome::Ok, NodeKind::Agent) => {
                     let model = Actor::new(ActorType::Session, run.conversation.session.as_str());
-                    caller(run, fact, Context { actor: &model, ..cx })
+                    judge_caller(run, fact, DecisionContext { actor: &model, ..context })
                 }
                 (Outcome::Skipped, _) => {
                     Err(Error::corrupt("only a person or a controller skips a step"))
@@ -192,29 +216,32 @@ fn owner(run: &Run, fact: &Fact, cx: Context<'_>) -> Result<()> {
         }
         Fact::StepStopped { cause: StopCause::Parked | StopCause::Crashed, .. }
         | Fact::OwnerDied {} => {
-            let duties = [Duty::Park, Duty::Recover { connected: false, after_crash: true }];
-            let facts = duties.into_iter().map(|duty| Ok(duty::decide(run, duty, cx)?.facts));
-            among(&facts.collect::<Result<Vec<_>>>()?.concat(), fact)
+            let recover = OwnerCommand::Recover { connected: false, after_crash: true };
+            let mut possible = owner::decide(run, OwnerCommand::Park, context)?.facts;
+            possible.extend(owner::decide(run, recover, context)?.facts);
+            require_one_of(&possible, fact)
         }
         Fact::StepStarted { .. }
         | Fact::StepFinished(_)
         | Fact::StepStopped { .. }
         | Fact::RunEnded(_) => {
-            let facts = duty::decide(run, Duty::Advance(&duty::Complete), cx)?.facts;
-            among(&facts[..facts.len().min(1)], fact)
+            let advance = OwnerCommand::Advance(&CompleteEnvironment);
+            let mut next = owner::decide(run, advance, context)?.facts;
+            next.truncate(1);
+            require_one_of(&next, fact)
         }
-        Fact::MessageClaimed { message } => match session::next_message(&[run]) {
+        Fact::MessageClaimed { message } => match message_order::next_message(&[run]) {
             Some((_, next)) if next.number == *message => Ok(()),
             _ => Err(Error::corrupt("it was not that message's turn")),
         },
         Fact::MessageSent { message, .. } => {
-            among(&duty::decide(run, Duty::Sent { message: *message }, cx)?.facts, fact)
+            let sent = OwnerCommand::Sent { message: *message };
+            require_one_of(&owner::decide(run, sent, context)?.facts, fact)
         }
-        Fact::MessageSkipped { .. }
-            if run.outbox.flight.iter().all(|it| it.message.subject.is_notice()) =>
-        {
-            Ok(())
-        }
+        Fact::MessageSkipped { .. } => match &run.outbox.in_flight {
+            Some(in_flight) if !in_flight.message.subject.is_notice() => Err(unprompted()),
+            _ => Ok(()),
+        },
         Fact::Paused(_)
         | Fact::RunMoved(_)
         | Fact::StepSuspended { .. }
@@ -230,11 +257,13 @@ fn unprompted() -> Error {
     Error::corrupt("the engine never does that of its own accord")
 }
 
-fn among(expected: &[Fact], found: &Fact) -> Result<()> {
-    if expected.contains(found) || expected.iter().any(|fact| gist(fact) == gist(found)) {
+fn require_one_of(expected: &[Fact], found: &Fact) -> Result<()> {
+    if expected.contains(found)
+        || expected.iter().any(|fact| without_wording(fact) == without_wording(found))
+    {
         return Ok(());
     }
-    let show = |fact: &Fact| sketch(&json!(gist(fact)), 600);
+    let show = |fact: &Fact| abbreviate(&json!(without_wording(fact)), 600);
     Err(Error::mismatch(
         "by the rules",
         expected.first().map_or("nothing".into(), show),
@@ -243,7 +272,7 @@ fn among(expected: &[Fact], found: &Fact) -> Result<()> {
 }
 
 /// A fact without its wording, which another release may phrase differently.
-fn gist(fact: &Fact) -> Fact {
+fn without_wording(fact: &Fact) -> Fact {
     let mut fact = fact.clone();
     match &mut fact {
         Fact::RunEnded(ending) => ending.reason = None,

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use midrun_core::chain::Head;
-use midrun_core::id::RunId;
 use midrun_core::json::to_canonical;
-use midrun_core::payload::check_value;
+use midrun_core::log::chain::Head;
+use midrun_core::log::{RunId, check_value};
 use midrun_core::{Error, Hash, Result, VERSION};
 use midrun_store::{Reader, Stream};
 use serde::{Deserialize, Serialize};
@@ -17,7 +16,8 @@ pub struct Header {
     pub export: String,
     pub format: i64,
     pub release: String,
-    /// The run that the file holds, with those that it was restarted from. Without it, the file holds a whole store.
+    /// The run that the file holds, with those that it was restarted from. Without it,
+    /// the file holds a whole store.
     pub run: Option<RunId>,
 }
 
@@ -25,12 +25,12 @@ pub struct Header {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Trailer {
-    pub streams: Vec<End>,
+    pub streams: Vec<StreamEnd>,
     pub values: u64,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct End {
+pub struct StreamEnd {
     pub head: Hash,
     pub length: u64,
     pub stream: RunId,
@@ -43,7 +43,10 @@ pub fn export(
     out: &mut dyn Write,
     progress: &dyn Fn(u64),
 ) -> Result<()> {
-    let streams = run.map_or_else(|| reader.streams(None), |run| reader.restart_line(run))?;
+    let streams = match run {
+        Some(run) => reader.restart_line(run)?,
+        None => reader.streams(None)?,
+    };
     let header = Header {
         export: "midrun".into(),
         format: reader.format()?,
@@ -57,26 +60,33 @@ pub fn export(
         let body = reader.blob(hash, |stored| check_value(hash, stored).map(<[u8]>::to_vec))?;
         write_entry(out, hash, "value", &body)
     };
-    match run {
-        Some(_) => values_of(reader, &streams)?.into_iter().try_for_each(write_value)?,
-        None => reader.each_value(&mut write_value)?,
+    if run.is_some() {
+        for hash in values_of(reader, &streams)? {
+            write_value(hash)?;
+        }
+    } else {
+        reader.each_value(&mut write_value)?;
     }
     for stream in &streams {
         let mut head = Head::default();
         while head != stream.head {
             let batch = reader.next_batch(stream, &mut head)?;
             progress(batch.len() as u64);
-            batch
-                .iter()
-                .try_for_each(|(record, body)| write_entry(out, record.hash, "event", body))?;
+            for (record, body) in &batch {
+                write_entry(out, record.hash, "event", body)?;
+            }
         }
     }
     let streams = streams
         .into_iter()
-        .map(|stream| End { head: stream.head.hash, length: stream.head.length, stream: stream.id })
+        .map(|stream| StreamEnd {
+            head: stream.head.hash,
+            length: stream.head.length,
+            stream: stream.id,
+        })
         .collect();
     write(out, &[to_canonical(&Trailer { streams, values }).as_bytes(), b"\n"])?;
-    out.flush().map_err(unwritten)
+    out.flush().map_err(write_error)
 }
 
 /// The values that these streams refer to, by their events and not by the table of uses.
@@ -96,9 +106,12 @@ fn write_entry(out: &mut dyn Write, hash: Hash, member: &str, body: &[u8]) -> Re
 }
 
 fn write(out: &mut dyn Write, parts: &[&[u8]]) -> Result<()> {
-    parts.iter().try_for_each(|part| out.write_all(part)).map_err(unwritten)
+    for part in parts {
+        out.write_all(part).map_err(write_error)?;
+    }
+    Ok(())
 }
 
-fn unwritten(error: std::io::Error) -> Error {
+fn write_error(error: std::io::Error) -> Error {
     Error::io("write the export", error)
 }

@@ -1,7 +1,8 @@
 //! Reads the lines of an exported file, in bounded memory whatever they hold.
 
-use std::io::{BufRead, Read};
+use std::io::Read;
 
+use midrun_core::lines::{Line, Lines};
 use midrun_core::{Code, Error, Hash, Result, json, limits, text};
 use serde::de::DeserializeOwned;
 
@@ -14,47 +15,21 @@ pub enum Entry {
     Event(Hash, Vec<u8>),
 }
 
-pub struct Lines<R> {
-    input: R,
-    /// Where the next line begins.
-    pub offset: u64,
-}
-
-impl<R: BufRead> Lines<R> {
-    pub fn new(input: R) -> Self {
-        Self { input, offset: 0 }
-    }
-
-    /// The next line that is not blank.
-    pub fn next(&mut self) -> Result<Option<Vec<u8>>> {
-        let mut line = Vec::new();
-        while line.trim_ascii().is_empty() {
-            line.clear();
-            if self.read(&mut line, limits::EXPORT_LINE.max)? == 0 {
-                return Ok(None);
-            }
-        }
-        let limit = if line.starts_with(br#"{"streams":"#) {
-            limits::STREAM_LIST
+/// The next line that is not blank. The trailer lists every stream, and so may be longer than the rest.
+pub fn next_line(lines: &mut Lines<impl Read>) -> Result<Option<Vec<u8>>> {
+    let max_bytes = |opening: &[u8]| {
+        if opening.starts_with(br#"{"streams":"#) {
+            limits::STREAM_LIST.max
         } else {
-            limits::EXPORT_LINE
-        };
-        if !line.ends_with(b"\n") {
-            let room = limit.max + 1 - line.len();
-            self.read(&mut line, room)?;
+            limits::EXPORT_LINE.max
         }
-        if line.len() > limit.max {
-            return Err(damaged(&limit.exceeded(format_args!("more than {}", limit.max))));
+    };
+    match lines.next_by_opening(max_bytes).map_err(|error| Error::io("read the export", error))? {
+        None => Ok(None),
+        Some(Line::Whole(line)) => Ok(Some(line.to_vec())),
+        Some(Line::LongerThan(max)) => {
+            Err(damaged(&format!("the line is too long: more than {max} bytes")))
         }
-        line.truncate(line.trim_ascii_end().len());
-        Ok(Some(line))
-    }
-
-    fn read(&mut self, line: &mut Vec<u8>, at_most: usize) -> Result<usize> {
-        let read = self.input.by_ref().take(at_most as u64).read_until(b'\n', line);
-        let length = read.map_err(|error| Error::io("read the export", error))?;
-        self.offset += length as u64;
-        Ok(length)
     }
 }
 
@@ -72,7 +47,10 @@ pub fn entry(line: &[u8]) -> Result<Option<Entry>> {
     let line = text::decode(line, Code::Corrupt).and_then(|line| json::parse(&line, Code::Corrupt));
     let line = line.map_err(|error| damaged(&error))?;
     let has_two_members = line.as_object().is_some_and(|members| members.len() == 2);
-    let hash = line["hash"].as_str().and_then(|hash| hash.parse().ok()).filter(|_| has_two_members);
+    if !has_two_members {
+        return Ok(None);
+    }
+    let hash = line["hash"].as_str().and_then(|hash| hash.parse().ok());
     Ok(match (hash, line.get("value"), line.get("event")) {
         (Some(hash), Some(value), None) => Some(Entry::Value(hash, json::canonical(value))),
         (Some(hash), None, Some(event)) => Some(Entry::Event(hash, json::canonical(event))),
@@ -80,6 +58,7 @@ pub fn entry(line: &[u8]) -> Result<Option<Entry>> {
     })
 }
 
+/// Takes apart a line that is spelt exactly as midrun writes it, without parsing a value.
 fn entry_as_written(line: &[u8]) -> Option<Entry> {
     let (digits, rest) = line.strip_prefix(br#"{"hash":""#)?.split_at_checked(64)?;
     let hash = str::from_utf8(digits).ok()?.parse().ok()?;

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use midrun_core::chain::Head;
-use midrun_core::event::Event;
-use midrun_core::fact::Fact;
-use midrun_core::id::RunId;
+use midrun_core::log::chain::Head;
+use midrun_core::log::fact::Fact;
+use midrun_core::log::{Event, RunId};
 use midrun_core::time::Timestamp;
 use midrun_core::{Error, Hash, Result};
 
@@ -16,8 +15,10 @@ pub struct Index(BTreeMap<RunId, Entry>);
 pub struct Entry {
     /// The number of its `run-indexed` event.
     pub key: u64,
+    /// The hash of the run's first event.
     pub first: Hash,
     pub abandoned: Option<Timestamp>,
+    /// Where the run ended when it was pruned.
     pruned: Option<Head>,
 }
 

@@ -2,23 +2,29 @@
 
 mod anchor;
 mod audit;
+mod authorship;
 mod blame;
 mod earlier_rules;
 mod export;
 mod export_lines;
-mod import;
 mod index;
-mod inquiry;
 mod lineage;
+mod options;
+mod rebuild;
 mod replay;
+mod report;
 mod settings_check;
+mod stored_stream;
 mod travel;
-mod verify;
+mod verify_export;
+mod verify_store;
 
 pub use anchor::Anchor;
 pub use blame::{Blame, blame};
 pub use export::export;
-pub use import::verify_export;
-pub use inquiry::{Damage, Inquiry, Report, Unchecked};
+pub use options::VerifyOptions;
+pub use rebuild::rebuild;
+pub use report::{Damage, Unchecked, VerifyReport};
 pub use travel::{Timeline, scope_id, settings_at};
-pub use verify::{rebuild, verify_run, verify_store};
+pub use verify_export::verify_export;
+pub use verify_store::{verify_run, verify_store};

@@ -2,56 +2,54 @@
 
 use std::collections::HashMap;
 
-use midrun_core::actor::{Actor, ActorType};
-use midrun_core::command::not_for_models;
-use midrun_core::fact::{Creation, End, Progress};
-use midrun_core::id::RunId;
+use midrun_core::decide::deny_to_models;
 use midrun_core::json::to_canonical;
-use midrun_core::payload::Stash;
+use midrun_core::log::fact::{Creation, End, KeptWork};
+use midrun_core::log::{Actor, ActorType, NewValues, RunId};
 use midrun_core::run::Run;
-use midrun_core::{Error, Hash, Result, launch};
+use midrun_core::{Error, Hash, Result};
 
 use crate::index::Index;
 
 /// What is known of the runs that came before the one being audited.
 #[derive(Default)]
 pub struct Lineage {
-    runs: HashMap<RunId, Known>,
+    runs: HashMap<RunId, KnownRun>,
     /// The index has been read, so a run that is not in `runs` never existed before this one.
     is_complete: bool,
 }
 
-enum Known {
-    Restarted(Box<Legacy>),
+enum KnownRun {
+    Restarted(Box<Inheritance>),
     NotRestarted,
     Pruned,
     Damaged,
 }
 
 /// What a run passes on to its restart.
-struct Legacy {
-    heir: RunId,
+struct Inheritance {
+    restarted_as: RunId,
     definition: Hash,
     settings: Option<Hash>,
     input: Hash,
     /// The work that `--continue` keeps, where that is allowed.
-    progress: Option<Hash>,
+    kept_work: Option<Hash>,
     was_cancelled_by_other: bool,
 }
 
 impl Lineage {
+    /// Takes from a sound index which runs have been pruned.
     pub fn learn(&mut self, index: &Index) {
-        self.runs.extend(index.pruned_runs().map(|run| (run.clone(), Known::Pruned)));
+        self.runs.extend(index.pruned_runs().map(|run| (run.clone(), KnownRun::Pruned)));
         self.is_complete = true;
     }
 
     /// Notes a run that has been audited. There is no `state` if it failed.
     pub fn note(&mut self, id: &RunId, state: Option<&Run>) {
-        let known = match state {
-            Some(run) => {
-                Legacy::of(run).map_or(Known::NotRestarted, |it| Known::Restarted(Box::new(it)))
-            }
-            None => Known::Damaged,
+        let known = match state.map(Inheritance::of) {
+            Some(Some(inheritance)) => KnownRun::Restarted(Box::new(inheritance)),
+            Some(None) => KnownRun::NotRestarted,
+            None => KnownRun::Damaged,
         };
         self.runs.insert(id.clone(), known);
     }
@@ -65,10 +63,11 @@ impl Lineage {
         actor: &Actor,
     ) -> Result<Option<String>> {
         let why = match self.runs.get(parent) {
-            Some(Known::Restarted(legacy)) if legacy.heir == *id => {
-                return legacy.check(creation, actor).map(|()| None);
+            Some(KnownRun::Restarted(inheritance)) if inheritance.restarted_as == *id => {
+                inheritance.check(creation, actor)?;
+                return Ok(None);
             }
-            Some(Known::Restarted(_) | Known::NotRestarted) => {
+            Some(KnownRun::Restarted(_) | KnownRun::NotRestarted) => {
                 return Err(Error::corrupt(format!(
                     "its parent, {parent}, was not restarted as this run"
                 )));
@@ -79,27 +78,27 @@ impl Lineage {
                 )));
             }
             None => "is not here",
-            Some(Known::Pruned) => "has been pruned",
-            Some(Known::Damaged) => "is damaged",
+            Some(KnownRun::Pruned) => "has been pruned",
+            Some(KnownRun::Damaged) => "is damaged",
         };
         Ok(Some(format!("what it inherited from {parent}, which {why}")))
     }
 }
 
-impl Legacy {
+impl Inheritance {
     fn of(run: &Run) -> Option<Self> {
-        let heir = run.restarted_as.clone()?;
+        let restarted_as = run.restarted_as.clone()?;
         let ended = run.ended.as_ref()?;
-        let progress = match ended.ending.status {
+        let kept_work = match ended.ending.status {
             End::Completed => None,
-            _ => launch::progress(run, &mut Stash::default()).ok(),
+            _ => run.kept_work(&mut NewValues::default()).ok(),
         };
         Some(Self {
-            heir,
+            restarted_as,
             definition: run.definition,
             settings: run.root().binding().map(|binding| binding.hash),
             input: digest(&run.root().input),
-            progress: progress.as_ref().map(digest::<Progress>),
+            kept_work: kept_work.as_ref().map(digest::<KeptWork>),
             was_cancelled_by_other: ended.ending.status == End::Cancelled
                 && ended.by != ActorType::Session,
         })
@@ -107,14 +106,14 @@ impl Legacy {
 
     fn check(&self, creation: &Creation, actor: &Actor) -> Result<()> {
         if self.was_cancelled_by_other {
-            not_for_models(actor, "restart a run that someone else cancelled")?;
+            deny_to_models(actor, "restart a run that someone else cancelled")?;
         }
         let kept_work = creation.progress.as_ref().map(digest);
         let parts = [
             ("definition", creation.definition == self.definition),
             ("initial settings", creation.settings == self.settings),
             ("input", digest(&creation.input) == self.input),
-            ("finished work", kept_work.is_none() || kept_work == self.progress),
+            ("finished work", kept_work.is_none() || kept_work == self.kept_work),
         ];
         match parts.iter().find(|(_, is_same)| !is_same) {
             Some((part, _)) => {

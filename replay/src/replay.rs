@@ -1,40 +1,26 @@
 //! Replays one stream whose links are being checked, wherever its events come from.
 
-use std::collections::HashSet;
+use std::num::NonZeroUsize;
 
-use midrun_core::chain::{self, Head};
-use midrun_core::event::Record;
-use midrun_core::fact::Fact;
-use midrun_core::id::RunId;
-use midrun_core::payload::Values;
+use lru::LruCache;
+use midrun_core::log::chain::Head;
+use midrun_core::log::fact::Fact;
+use midrun_core::log::{Record, RunId, Values, chain};
 use midrun_core::{Error, Hash, Result};
 use midrun_projections::Projection;
 
-use crate::Inquiry;
 use crate::audit::Auditor;
 use crate::index::Index;
 use crate::lineage::Lineage;
 use crate::settings_check::SettingsCheck;
+use crate::{Unchecked, VerifyOptions, VerifyReport};
 
-/// How many checked values a replay remembers before it forgets them all.
-const REMEMBERED_VALUES: usize = 1 << 16;
+/// How many checked values a replay remembers, so as not to check them again.
+const REMEMBERED_VALUES: NonZeroUsize = NonZeroUsize::new(1 << 16).unwrap();
 
 /// A value store that can vouch for an entry without parsing it.
-pub trait Vault: Values {
+pub trait CheckedValues: Values {
     fn check(&self, hash: Hash) -> Result<()>;
-}
-
-/// The values that have been checked lately.
-#[derive(Default)]
-struct Remembered(HashSet<Hash>);
-
-impl Remembered {
-    fn is_new(&mut self, hash: Hash) -> bool {
-        if self.0.len() == REMEMBERED_VALUES {
-            self.0.clear();
-        }
-        self.0.insert(hash)
-    }
 }
 
 pub struct Replay {
@@ -42,31 +28,45 @@ pub struct Replay {
     pub state: Option<Projection>,
     /// Filled only by the index stream.
     pub index: Index,
-    pub first: Option<Hash>,
+    /// The hash of the first event.
+    first: Option<Hash>,
     length: u64,
+    /// The head that the anchor recorded for this stream.
     anchored: Option<Head>,
-    checked: Remembered,
+    checked: LruCache<Hash, ()>,
     settings: SettingsCheck,
-    pub auditor: Option<Auditor>,
+    auditor: Option<Auditor>,
 }
 
 impl Replay {
-    pub fn new(id: &RunId, inquiry: &Inquiry<'_>) -> Self {
+    pub fn new(id: &RunId, options: &VerifyOptions<'_>) -> Self {
         Self {
             id: id.clone(),
             state: None,
             index: Index::default(),
             first: None,
             length: 0,
-            anchored: inquiry.anchor.and_then(|anchor| anchor.streams.get(id).copied()),
-            checked: Remembered::default(),
+            anchored: options.anchor.and_then(|anchor| anchor.streams.get(id).copied()),
+            checked: LruCache::sparse(REMEMBERED_VALUES),
             settings: SettingsCheck::default(),
-            auditor: inquiry.audit.then(Auditor::default),
+            auditor: options.audit.then(Auditor::default),
         }
     }
 
-    pub fn is_anchored(&self) -> bool {
-        self.anchored.is_some()
+    /// Adds this stream, which ends at `head`, to the report, with what its audit had to leave open.
+    pub fn count_as_sound(&self, head: Head, report: &mut VerifyReport) {
+        report.events += head.length;
+        if self.id != RunId::INDEX {
+            report.runs += 1;
+        }
+        if self.anchored.is_some() {
+            report.anchored += 1;
+        }
+        let Some(auditor) = &self.auditor else { return };
+        report.unjudged += auditor.unjudged;
+        if let Some(what) = &auditor.unchecked {
+            report.unchecked.push(Unchecked { run: self.id.clone(), what: what.clone() });
+        }
     }
 
     /// Takes the next event, whose link has been checked and which was stored in `bytes` bytes.
@@ -74,15 +74,15 @@ impl Replay {
         &mut self,
         record: Record,
         bytes: usize,
-        vault: &impl Vault,
+        values: &impl CheckedValues,
         lineage: &Lineage,
     ) -> Result<()> {
         self.length = record.event.number;
         self.first.get_or_insert(record.hash);
-        self.examine(&record, vault, lineage)
+        self.examine(&record, values, lineage)
             .map_err(|error| chain::at(error, &self.id, self.length))?;
         if self.id != RunId::INDEX {
-            Projection::fold(&mut self.state, &record, vault)?;
+            Projection::fold(&mut self.state, &record, values)?;
         }
         if let Fact::SettingsChanged(change) = record.event.fact {
             self.settings.push(self.length, change, bytes);
@@ -93,32 +93,40 @@ impl Replay {
     fn examine(
         &mut self,
         Record { hash, event }: &Record,
-        vault: &impl Vault,
+        values: &impl CheckedValues,
         lineage: &Lineage,
     ) -> Result<()> {
-        if let Some(anchored) =
-            self.anchored.filter(|it| it.length == event.number && it.hash != *hash)
+        if let Some(anchored) = self.anchored
+            && anchored.length == event.number
+            && anchored.hash != *hash
         {
             return Err(Error::mismatch("its hash in the anchor", anchored.hash, hash));
         }
-        let mut unchecked = event.fact.values().into_iter().filter(|it| self.checked.is_new(*it));
-        unchecked.try_for_each(|hash| vault.check(hash))?;
+        for hash in event.fact.values() {
+            self.checked.try_get_or_insert(hash, || values.check(hash))?;
+        }
         let run = self.state.as_ref().map(|state| &state.run);
         if let (Some(run), Fact::SettingsChanged(change)) = (run, &event.fact) {
-            self.settings.expect(run, &change.scope);
+            self.settings.remember_value(run, &change.scope);
         }
         if self.id == RunId::INDEX {
             self.index.evolve(event)?;
         }
-        self.auditor.iter_mut().try_for_each(|auditor| auditor.judge(run, event, vault, lineage))
+        if let Some(auditor) = &mut self.auditor {
+            auditor.judge(run, event, values, lineage)?;
+        }
+        Ok(())
     }
 
     /// Ends the replay, given how reading went. Of several faults, the earliest is reported.
     pub fn finish(&mut self, read: Result<()>, lineage: &mut Lineage) -> Result<()> {
         let finished = self.first_fault(read);
         if self.auditor.is_some() && self.id != RunId::INDEX {
-            let sound = self.state.as_ref().filter(|_| finished.is_ok());
-            lineage.note(&self.id, sound.map(|state| &state.run));
+            let sound_run = match (&finished, &self.state) {
+                (Ok(()), Some(state)) => Some(&state.run),
+                _ => None,
+            };
+            lineage.note(&self.id, sound_run);
         }
         finished
     }
@@ -129,12 +137,11 @@ impl Replay {
             return Err(chain::at(error, &self.id, number));
         }
         read?;
-        if let Some(anchored) = self.anchored.filter(|anchored| anchored.length > self.length) {
-            let error = Error::mismatch(
-                "the anchor",
-                anchored,
-                format_args!("only {} events", self.length),
-            );
+        if let Some(anchored) = self.anchored
+            && anchored.length > self.length
+        {
+            let error =
+                Error::mismatch("the anchor", anchored, format!("only {} events", self.length));
             return Err(chain::at(error, &self.id, self.length + 1));
         }
         Ok(())
@@ -142,25 +149,12 @@ impl Replay {
 
     /// Checks that this is the run which the index stream recorded.
     pub fn check_indexed(&self, index: &Index) -> Result<()> {
-        match (index.live(&self.id)?.first, self.first.unwrap_or_default()) {
-            (indexed, first) if indexed == first => Ok(()),
-            (indexed, first) => Err(chain::at(
-                Error::mismatch("its hash in the index", indexed, first),
-                &self.id,
-                1,
-            )),
+        let indexed = index.live(&self.id)?.first;
+        let first = self.first.unwrap_or_default();
+        if indexed != first {
+            let error = Error::mismatch("its hash in the index", indexed, first);
+            return Err(chain::at(error, &self.id, 1));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_value_is_checked_again_only_after_many_others() {
-        let (mut checked, hash) = (Remembered::default(), |n: usize| Hash::of(&n.to_le_bytes()));
-        assert!(checked.is_new(hash(0)) && !checked.is_new(hash(0)));
-        assert!((1..REMEMBERED_VALUES).chain([0]).all(|n| checked.is_new(hash(n))));
+        Ok(())
     }
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread::{self, JoinHandle};
 
-use midrun_core::fact::Change;
-use midrun_core::id::ScopeId;
 use midrun_core::json::Memo;
+use midrun_core::log::ScopeId;
+use midrun_core::log::fact::Change;
 use midrun_core::run::Run;
 use midrun_core::{Error, Hash};
 use serde_json::Value;
@@ -24,8 +24,14 @@ pub type Fault = (u64, Error);
 #[derive(Default)]
 pub struct SettingsCheck {
     batch: Batch,
-    helper: Option<(SyncSender<Batch>, JoinHandle<Option<Fault>>)>,
+    helper: Option<Helper>,
     fault: Option<Fault>,
+}
+
+/// The second thread. It stops at its first fault.
+struct Helper {
+    batches: SyncSender<Batch>,
+    thread: JoinHandle<Option<Fault>>,
 }
 
 #[derive(Default)]
@@ -38,7 +44,7 @@ struct Batch {
 
 impl SettingsCheck {
     /// Call this before `run` evolves past a change to `scope`.
-    pub fn expect(&mut self, run: &Run, scope: &ScopeId) {
+    pub fn remember_value(&mut self, run: &Run, scope: &ScopeId) {
         if let Some((_, open)) = run.scopes().find(|(_, open)| open.id == *scope) {
             let before = || (open.value.clone(), Memo::default());
             self.batch.values.entry(scope.clone()).or_insert_with(before);
@@ -51,49 +57,58 @@ impl SettingsCheck {
         if self.batch.bytes < BATCH_BYTES {
             return;
         }
-        let (sender, _) = self.helper.get_or_insert_with(|| {
-            let (sender, batches) = sync_channel::<Batch>(2);
-            (sender, thread::spawn(move || batches.iter().find_map(Batch::check)))
-        });
-        if let Err(TrySendError::Full(batch) | TrySendError::Disconnected(batch)) =
-            sender.try_send(std::mem::take(&mut self.batch))
+        let helper = self.helper.get_or_insert_with(Helper::spawn);
+        let sent = helper.batches.try_send(std::mem::take(&mut self.batch));
+        if let Err(TrySendError::Full(batch) | TrySendError::Disconnected(batch)) = sent
+            && self.fault.is_none()
         {
-            self.fault = self.fault.take().or_else(|| batch.check());
+            self.fault = batch.check();
         }
     }
 
     /// The earliest fault, once every change has been checked.
     pub fn finish(self) -> Option<Fault> {
         let own = self.fault.or_else(|| self.batch.check());
-        let helped = self.helper.and_then(|(sender, helper)| {
-            drop(sender);
-            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
+        let helped = self.helper.and_then(Helper::finish);
         [own, helped].into_iter().flatten().min_by_key(|(number, _)| *number)
+    }
+}
+
+impl Helper {
+    fn spawn() -> Self {
+        let (sender, receiver) = sync_channel::<Batch>(2);
+        let thread = thread::spawn(move || receiver.iter().find_map(Batch::check));
+        Self { batches: sender, thread }
+    }
+
+    fn finish(self) -> Option<Fault> {
+        // Closing the channel is what ends the thread.
+        drop(self.batches);
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
 impl Batch {
     fn check(mut self) -> Option<Fault> {
         let mut canonical = Vec::new();
-        self.changes.iter().find_map(|(number, change)| {
-            let (value, memo) = self.values.get_mut(&change.scope)?;
+        for (number, change) in &self.changes {
+            let Some((value, memo)) = self.values.get_mut(&change.scope) else { continue };
             let value = Arc::make_mut(value);
-            change.patch.written_paths().for_each(|path| memo.forget(path));
-            let rebuilt = change.patch.replay(value).and_then(|()| {
-                canonical.clear();
-                memo.write(value, &mut canonical);
-                match Hash::of(&canonical) {
-                    found if found == change.after => Ok(()),
-                    found => Err(Error::mismatch(
-                        "the settings hash after its patch",
-                        change.after,
-                        found,
-                    )),
-                }
-            });
-            rebuilt.err().map(|error| (*number, error))
-        })
+            for path in change.patch.written_paths() {
+                memo.forget(path);
+            }
+            if let Err(error) = change.patch.replay(value) {
+                return Some((*number, error));
+            }
+            canonical.clear();
+            memo.write(value, &mut canonical);
+            let found = Hash::of(&canonical);
+            if found != change.after {
+                let what = "the settings hash after its patch";
+                return Some((*number, Error::mismatch(what, change.after, found)));
+            }
+        }
+        None
     }
 }
 
@@ -103,16 +118,31 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn no_more_than_a_batch_is_held_back() {
-        let (hash, patch) = (Hash::default(), json!([{"op": "remove", "path": "/a"}]));
-        let change =
-            json!({"after": hash, "before": hash, "change": 1, "patch": patch, "scope": ""});
+    /// Checks 20 changes of this size, of which those in `wrong` record the wrong hash.
+    fn first_fault(bytes: usize, wrong: &[u64]) -> Option<u64> {
         let mut check = SettingsCheck::default();
-        let held = [BATCH_BYTES - 1, 1, BATCH_BYTES + 1].map(|bytes| {
-            check.push(1, from_value(change.clone()).unwrap(), bytes);
-            check.batch.changes.len()
-        });
-        assert_eq!(held, [1, 0, 0]);
+        for number in 1..=20 {
+            let before = json!({"n": number - 1});
+            let after = if wrong.contains(&number) { json!({}) } else { json!({"n": number}) };
+            let change = json!({
+                "after": Hash::of_value(&after),
+                "before": Hash::of_value(&before),
+                "change": number,
+                "patch": [{"op": "replace", "path": "/n", "value": number}],
+                "scope": "root",
+            });
+            check.batch.values.entry("root".into()).or_insert((before.into(), Memo::default()));
+            check.push(number, from_value(change).unwrap(), bytes);
+        }
+        check.finish().map(|(number, _)| number)
+    }
+
+    #[test]
+    fn the_earliest_fault_is_found_however_the_changes_are_batched() {
+        for bytes in [1, BATCH_BYTES / 3, BATCH_BYTES] {
+            for wrong in [&[][..], &[1], &[20], &[7, 8, 19]] {
+                assert_eq!(first_fault(bytes, wrong), wrong.first().copied(), "{bytes} {wrong:?}");
+            }
+        }
     }
 }

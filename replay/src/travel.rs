@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use midrun_core::chain::Head;
-use midrun_core::event::Record;
-use midrun_core::id::{NodePath, ScopeId};
+use midrun_core::log::chain::Head;
+use midrun_core::log::{NodePath, Record, ScopeId};
 use midrun_core::run::Run;
-use midrun_core::{Code, Error, Result};
+use midrun_core::{Advice, Code, Error, Result};
 use midrun_projections::{Projection, SettingsView};
 use midrun_store::{Loaded, Reader, Stream};
 
@@ -24,15 +23,16 @@ impl Timeline {
                 Code::NotFound,
                 format!("{} has events 1 to {length}", stream.id),
             )
-            .with_hint("`midrun log` shows their numbers"));
+            .with_hint(Advice::SeeLog));
         }
         let spacing = spacing(length);
-        let (head, mut state) =
-            self.0.range(..=number).next_back().map(|(_, mark)| mark.clone()).unzip();
-        let mut head = head.unwrap_or_default();
+        let (mut head, mut state) = match self.0.range(..=number).next_back() {
+            Some((_, (head, kept))) => (*head, Some(kept.clone())),
+            None => (Head::default(), None),
+        };
         reader.follow(stream, &mut head, number, |record, _| {
-            let (projection, length) =
-                (Projection::fold(&mut state, &record, reader)?, record.event.number);
+            let projection = Projection::fold(&mut state, &record, reader)?;
+            let length = record.event.number;
             if length % spacing == 0 {
                 self.0.insert(length, (Head { hash: record.hash, length }, projection.clone()));
             }
@@ -67,49 +67,45 @@ pub fn settings_at(
     scope: &ScopeId,
     change: Option<u64>,
 ) -> Result<SettingsView> {
-    let (mut found, mut last) = (None, None);
+    let mut found = None;
+    let mut last = None;
     walk(reader, stream, |run, _| {
-        let Some(open) = run.scopes().find(|(_, open)| open.id == *scope) else {
-            return Ok(last.is_some());
+        let Some((frame, open)) = run.scopes().find(|(_, open)| open.id == *scope) else {
+            let has_closed = last.is_some();
+            return Ok(has_closed);
         };
-        last = Some(open.1.change);
-        if change.is_none_or(|wanted| wanted == open.1.change) {
-            found = Some(SettingsView::of(open));
+        last = Some(open.change);
+        if change.is_none_or(|wanted| wanted == open.change) {
+            found = Some(SettingsView::of((frame, open)));
         }
         Ok(change.is_some() && found.is_some())
     })?;
     found.ok_or_else(|| {
-        let known = last.map_or(format!("{scope} has no settings"), |last| {
-            format!("{scope} has changes 0 to {last}")
-        });
-        Error::new(Code::NotFound, known).with_hint("`midrun changes` lists them")
+        let known = match last {
+            Some(last) => format!("{scope} has changes 0 to {last}"),
+            None => format!("{scope} has no settings"),
+        };
+        Error::new(Code::NotFound, known).with_hint(Advice::SeeChanges)
     })
 }
 
-/// Shows `visit` the state after each checked event. It may stop once `visit` has said that it has enough.
+/// Shows `visit` the state after each checked event, until it returns `true`. Events are read in
+/// batches, so `visit` still sees the rest of that batch.
 pub(crate) fn walk(
     reader: &Reader,
     stream: &Stream,
     mut visit: impl FnMut(&Run, &Record) -> Result<bool>,
 ) -> Result<()> {
-    let (mut head, mut state, mut enough) = (Head::default(), None, false);
+    let mut head = Head::default();
+    let mut state = None;
+    let mut enough = false;
     while !enough && head.length < stream.head.length {
         let last = stream.head.length.min(head.length + 512);
         reader.follow(stream, &mut head, last, |record, _| {
-            enough |= visit(&Projection::fold(&mut state, &record, reader)?.run, &record)?;
+            let projection = Projection::fold(&mut state, &record, reader)?;
+            enough |= visit(&projection.run, &record)?;
             Ok(())
         })?;
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_longer_run_keeps_no_more_states() {
-        assert_eq!(
-            [1 << 15, 1 << 20, 1 << 30].map(|length| length / super::spacing(length)),
-            [64; 3]
-        );
-    }
 }

@@ -1,14 +1,16 @@
 //! Steps that are Rust functions.
 
+use std::any::Any;
 use std::collections::{BTreeSet, HashMap};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use midrun_core::duty::JobEnd;
-use midrun_core::fact::Step;
-use midrun_core::id::{RunId, check_name};
-use midrun_core::{Code, Result, json, limits};
+use midrun_core::Result;
+use midrun_core::decide::command::check_progress;
+use midrun_core::decide::{JobEnd, JobId};
+use midrun_core::log::RunId;
+use midrun_core::log::fact::Step;
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedSender;
@@ -38,34 +40,30 @@ pub struct ActionCall {
     pub input: Value,
     pub settings: Arc<Value>,
     pub cancelled: CancellationToken,
-    pub progress: Progress,
+    pub progress: ProgressReporter,
 }
 
 /// Where an action's updates go.
 #[derive(Clone)]
-pub struct Progress {
+pub struct ProgressReporter {
+    job: JobId,
     reports: UnboundedSender<Report>,
-    /// The keys used so far. It is unset once the step has ended, so a task that the action left
-    /// behind cannot report on the next step.
-    keys: Arc<Mutex<Option<BTreeSet<String>>>>,
+    /// The keys used so far. Updates are recorded later, so the action is told of a limit here.
+    keys: Arc<Mutex<BTreeSet<String>>>,
 }
 
-impl Progress {
-    pub(crate) fn new(reports: UnboundedSender<Report>) -> Self {
-        Self { reports, keys: Arc::new(Mutex::new(Some(BTreeSet::new()))) }
+impl ProgressReporter {
+    pub(crate) fn new(job: JobId, reports: UnboundedSender<Report>) -> Self {
+        Self { job, reports, keys: Arc::default() }
     }
 
     pub fn update(&self, key: &str, data: Value) -> Result<()> {
-        check_name("progress key", key)?;
-        limits::DEPTH.check(json::depth(&data))?;
-        limits::PROGRESS.check(json::canonical_len(&data))?;
-        let data = json::normalise(data, Code::InvalidOutput)?;
-        if let Some(keys) = &mut *self.keys.lock().unwrap_or_else(PoisonError::into_inner) {
-            limits::PROGRESS_KEYS.check(keys.len() + usize::from(!keys.contains(key)))?;
-            keys.insert(key.into());
-            // An owner that has gone has no use for it.
-            let _ = self.reports.send(Report::Progress { key: key.into(), data });
-        }
+        let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        check_progress(key, &data, keys.iter().filter(|other| *other != key).count())?;
+        keys.insert(key.into());
+        // An owner that has gone has no use for it.
+        let _ =
+            self.reports.send(Report::Progress { job: self.job.clone(), key: key.into(), data });
         Ok(())
     }
 }
@@ -75,24 +73,20 @@ impl Actions {
         let Some(function) = self.functions.get(name).cloned() else {
             return JobEnd::Failed(format!("there is no action `{name}`"));
         };
-        let (stop, keys) = (call.cancelled.clone(), call.progress.keys.clone());
+        let stop = call.cancelled.clone();
         let mut task = self.runtime.spawn(async move { function(call).await });
-        let joined = match stop.run_until_cancelled(&mut task).await {
-            Some(joined) => Ok(joined),
-            None => tokio::time::timeout(GRACE, &mut task).await.inspect_err(|_| task.abort()),
-        };
-        *keys.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        let mut joined = stop.run_until_cancelled(&mut task).await;
+        if joined.is_none() {
+            joined = tokio::time::timeout(GRACE, &mut task).await.ok();
+            task.abort();
+        }
         match joined {
-            Ok(Ok(Ok(value))) => JobEnd::Returned(value),
-            Ok(Ok(Err(reason))) => JobEnd::Failed(reason),
-            Ok(Err(error)) if error.is_panic() => {
-                let panic = error.into_panic();
-                let message = panic
-                    .downcast_ref::<String>()
-                    .map(String::as_str)
-                    .or(panic.downcast_ref().copied());
-                JobEnd::Failed(format!("the action panicked: {}", message.unwrap_or("no message")))
-            }
+            Some(Ok(Ok(value))) => JobEnd::Returned(value),
+            Some(Ok(Err(reason))) => JobEnd::Failed(reason),
+            Some(Err(error)) if error.is_panic() => JobEnd::Failed(format!(
+                "the action panicked: {}",
+                panic_message(&*error.into_panic())
+            )),
             // Its runtime is shutting down, or it would not stop. Whether it took effect is unknown,
             // so it stays unfinished until the owner stops it.
             _ => {
@@ -101,4 +95,11 @@ impl Actions {
             }
         }
     }
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    if let Some(formatted) = panic.downcast_ref::<String>() {
+        return formatted;
+    }
+    panic.downcast_ref::<&str>().unwrap_or(&"no message")
 }

@@ -3,19 +3,21 @@
 //! An observer prints, and printing blocks while nobody reads. The owner must go on obeying meanwhile.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use midrun_core::{Error, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use crate::{Channel, Observer, OwnerEvent};
+
 /// How many pieces may wait to be shown before whatever makes them has to wait too.
 const BACKLOG: usize = 16;
 /// How long an owner that has been told to leave still waits for its reader.
 const LAST_WAIT: Duration = Duration::from_millis(500);
 
-type Showing = Box<dyn FnOnce() + Send>;
+type Showing = Box<dyn FnOnce(&Observer) + Send>;
 
 #[derive(Clone)]
 pub struct Console {
@@ -27,11 +29,16 @@ pub struct Console {
 pub type Room = OwnedSemaphorePermit;
 
 impl Console {
-    pub fn start() -> Result<Self> {
-        let (queue, showings): (_, Receiver<Showing>) = mpsc::channel();
-        let thread = std::thread::Builder::new().name("midrun-console".into());
-        thread
-            .spawn(move || showings.into_iter().for_each(|show| show()))
+    pub fn start(observer: Observer) -> Result<Self> {
+        let (queue, showings) = mpsc::channel::<Showing>();
+        let show_each = move || {
+            for show in showings {
+                show(&observer);
+            }
+        };
+        std::thread::Builder::new()
+            .name("midrun-console".into())
+            .spawn(show_each)
             .map_err(|error| Error::io("start a thread", error))?;
         Ok(Self { queue, room: Arc::new(Semaphore::new(BACKLOG)) })
     }
@@ -42,20 +49,29 @@ impl Console {
     }
 
     /// Has `show` called after everything that was queued before it. This never waits.
-    pub fn queue(&self, room: Option<Room>, show: impl FnOnce() + Send + 'static) {
+    pub fn queue(&self, room: Option<Room>, show: impl FnOnce(&Observer) + Send + 'static) {
         // If an observer has panicked, there is nobody left to show anything to.
-        let _ = self.queue.send(Box::new(move || {
-            show();
+        let _ = self.queue.send(Box::new(move |observer| {
+            show(observer);
             drop(room);
         }));
     }
 
+    /// Shows what a child has printed. Output that cannot be shown is still captured.
+    pub fn show_output(&self, room: Option<Room>, channel: Channel, bytes: Vec<u8>) {
+        self.queue(room, move |observer| {
+            let _ = observer(OwnerEvent::Output(channel, &bytes));
+        });
+    }
+
     /// Waits until everything has been shown. After `park` it waits only briefly.
     pub fn flush(&self, park: &CancellationToken) {
-        let (reached, end) = mpsc::channel::<()>();
-        self.queue(None, move || drop(reached));
-        while end.recv_timeout(LAST_WAIT) == Err(RecvTimeoutError::Timeout) && !park.is_cancelled()
-        {
+        let (reached_end, wait) = mpsc::channel::<()>();
+        self.queue(None, move |_| drop(reached_end));
+        while wait.recv_timeout(LAST_WAIT) == Err(RecvTimeoutError::Timeout) {
+            if park.is_cancelled() {
+                return;
+            }
         }
     }
 }

@@ -1,75 +1,29 @@
 //! A session's owner: a driver, a lock, and a loop that wakes it.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use midrun_core::duty::Surroundings;
-use midrun_core::event::Record;
-use midrun_core::id::{RequestId, RunId, SessionId};
-use midrun_core::message::Outgoing;
-use midrun_core::time::Millis;
+use midrun_core::decide::owner::Environment;
+use midrun_core::log::{RequestId, RunId, SessionId};
 use midrun_core::{Code, Error, Result};
-use midrun_store::{Holder, Loaded, Store};
+use midrun_store::{Holder, Lease, Loaded, Store};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::debug;
 
 use crate::console::{Console, Room};
-use crate::driver::{Aim, Driver, Effect, Report, Role, Tick, Time, Wait};
-use crate::lock::SessionLock;
-use crate::process::{Channel, Child, Nursery, Processes};
+use crate::driver::{Driver, Report, Role, TickMode, TickResult, Time};
+use crate::process::{Processes, Supervisor};
+use crate::resources::Resources;
+use crate::session_lock::SessionLock;
+use crate::system::SteadyClock;
 use crate::workers::Workers;
-use crate::{ActionFn, Actions, now};
+use crate::{Actions, OwnerEvent, Setup, lock_and_reap, now};
 
-/// How often a waiting owner asks SQLite whether anyone else has written.
-const POLL: Duration = Duration::from_millis(25);
-
-/// What an owner shows its observer.
-#[derive(Clone, Copy, Debug)]
-pub enum Sight<'a> {
-    /// New events of its runs, whoever recorded them.
-    Events(&'a [Record]),
-    /// What a shell step or an agent command is printing. No bytes mean that it has ended.
-    Output(Channel, &'a [u8]),
-    /// A message for a person. It counts as sent if the observer succeeds.
-    Message(&'a Outgoing),
-    /// A message that is about to go to the agent command.
-    Turn(&'a Outgoing),
-    /// The request that the run now waits on a person for, if any.
-    Awaits(Option<&'a (RunId, RequestId)>),
-    /// The next step calls an action that this owner does not have.
-    Lacks(&'a str),
-}
-
-pub type Observer = Arc<dyn Fn(Sight<'_>) -> io::Result<()> + Send + Sync>;
-
-/// The way to a connected agent.
-#[derive(Clone)]
-pub struct Link {
-    /// The agent's process, whose descendants count as the session.
-    pub agent: u32,
-    /// Takes the effects that concern messages.
-    pub effects: Arc<dyn Fn(Effect) + Send + Sync>,
-}
-
-#[derive(Clone)]
-pub struct Setup {
-    pub observer: Observer,
-    /// Whether the observer wants [`Sight::Events`].
-    pub commentary: bool,
-    /// Whether a person will see [`Sight::Message`].
-    pub audience: bool,
-    pub wait: Wait,
-    pub actions: Option<Actions>,
-    pub link: Option<Link>,
-    /// The `midrun` binary, if this is it.
-    pub binary: Option<PathBuf>,
-    /// The children's `PATH`, if it differs from this process's.
-    pub path: Option<OsString>,
-}
+/// SQLite cannot say when another process has written, so a waiting owner asks this often.
+const STORE_POLL: Duration = Duration::from_millis(25);
 
 pub struct Owner {
     store: Store,
@@ -77,9 +31,10 @@ pub struct Owner {
     lock: Arc<SessionLock>,
     setup: Setup,
     console: Console,
-    began: Instant,
-    sender: UnboundedSender<Report>,
+    clock: SteadyClock,
+    reporter: UnboundedSender<Report>,
     reports: UnboundedReceiver<Report>,
+    /// The request that the observer was last told of.
     awaits: Option<(RunId, RequestId)>,
 }
 
@@ -92,48 +47,43 @@ impl Owner {
         setup: &Setup,
         verified: Option<Loaded>,
     ) -> Result<Option<Self>> {
-        let mut processes = Processes::new()?;
-        let serves = setup.link.as_ref().map(|link| processes.identify(link.agent)).transpose()?;
-        let holder = Holder { owner: processes.identify(std::process::id())?, serves };
-        let locks = store.locks().unwrap_or_default();
-        let taken = store.write(now(), |transaction| {
-            let Some(lock) = seize(&locks, session)? else { return Ok(None) };
-            Ok(Some((Arc::new(lock), transaction.take_session(session, holder)?)))
-        })?;
-        let Some((lock, lease)) = taken else { return Ok(None) };
-        verified.into_iter().for_each(|loaded| store.trust(loaded));
-        if setup.commentary {
+        let Some((lock, lease)) = take_session(&mut store, session, setup)? else {
+            debug!("the session has an owner already");
+            return Ok(None);
+        };
+        debug!(after_crash = lease.after_crash, "took the session");
+        if let Some(verified) = verified {
+            store.trust(verified);
+        }
+        if setup.shows_events {
             store.keep_journal();
         }
-        let functions =
-            setup.actions.as_ref().map(|actions| actions.functions.clone()).unwrap_or_default();
         let role = Role {
-            connected: setup.link.is_some(),
-            audience: setup.audience,
+            connected: setup.agent.is_some(),
+            has_reader: setup.has_reader,
             wait: setup.wait,
-            surroundings: Box::new(Machine { functions }),
+            environment: Box::new(RealEnvironment { actions: setup.actions.clone() }),
         };
-        let (sender, reports) = unbounded_channel();
-        let (driver, setup) = (Driver::new(lease, role), setup.clone());
+        let (reporter, reports) = unbounded_channel();
         let mut owner = Self {
             store,
-            driver,
-            lock,
-            setup,
-            console: Console::start()?,
-            began: Instant::now(),
-            sender,
+            driver: Driver::new(lease, role),
+            lock: Arc::new(lock),
+            setup: setup.clone(),
+            console: Console::start(setup.observer.clone())?,
+            clock: SteadyClock::start(),
+            reporter,
             reports,
             awaits: None,
         };
-        let tick = owner.tick(Aim::Recover)?;
-        owner.show(&tick, None);
+        let result = owner.tick(TickMode::Recover)?;
+        owner.show(&result, None);
         Ok(Some(owner))
     }
 
     /// Where a connected agent's reports go.
     pub fn reporter(&self) -> UnboundedSender<Report> {
-        self.sender.clone()
+        self.reporter.clone()
     }
 
     /// Works until nothing is left that this owner stays for, or until `park`.
@@ -141,141 +91,169 @@ impl Owner {
     /// This thread uses the store, and so can be kept waiting by another writer. Children are looked
     /// after on a second one, which can therefore always stop them.
     pub fn block_on(mut self, park: &CancellationToken) -> Result<()> {
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(|error| Error::io("start the owner", error))?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .map_err(|error| Error::io("start the owner", error))?;
         let result = runtime.block_on(self.run(park));
         self.console.flush(park);
         result
     }
 
     async fn run(&mut self, park: &CancellationToken) -> Result<()> {
-        let nursery = Nursery::new(self.lock.clone(), self.setup.binary.clone());
-        let db = self.store.path().map(PathBuf::from).unwrap_or_default();
-        let mut workers = Workers::new(
-            self.setup.clone(),
-            db,
-            nursery,
-            self.console.clone(),
-            self.reporter(),
-            park,
-        );
-        let left = park.run_until_cancelled(self.work(&mut workers)).await;
-        workers.stop().await;
-        match left {
-            // After an error, nothing more is written to a run that is damaged or no longer this owner's.
-            Some(result) => result,
-            None => self.tick(Aim::Park).map(|tick| self.show(&tick, None)),
+        let resources = Resources {
+            supervisor: Supervisor::new(
+                self.lock.clone(),
+                self.setup.binary.clone(),
+                self.console.clone(),
+            ),
+            console: self.console.clone(),
+            clock: self.clock,
+            reports: self.reporter(),
+            tasks: TaskTracker::new(),
+            leaving: park.child_token(),
+            db: self.store.path().map(PathBuf::from).unwrap_or_default(),
+            path: self.setup.path.clone(),
+        };
+        let mut workers = Workers::new(resources, &self.setup);
+        let finished = park.run_until_cancelled(self.work(&mut workers)).await;
+        workers.stop_all().await;
+        // After an error nothing more is written, since the run may be damaged or another owner's.
+        if let Some(result) = finished {
+            return result;
         }
+        debug!("parking");
+        let result = self.tick(TickMode::Park)?;
+        self.show(&result, None);
+        Ok(())
     }
 
     async fn work(&mut self, workers: &mut Workers) -> Result<()> {
         loop {
-            let stops = self.driver.stop_cancelled(&mut self.store)?;
-            self.carry_out(stops, workers);
-            let tick = match self.tick(Aim::Work) {
-                // The writer that holds the lock may only be stopped. Results wait in the driver.
+            for effect in self.driver.poll_cancellations(&mut self.store)? {
+                workers.carry_out(effect, &self.store);
+            }
+            let result = match self.tick(TickMode::Work) {
+                // That took seconds, so the writer which holds the lock may have been stopped. Reports
+                // wait in the driver, and yielding lets `park` be noticed before the next try.
                 Err(error) if error.code() == Code::Busy => {
+                    debug!("still waiting for the store's write lock");
                     tokio::task::yield_now().await;
                     continue;
                 }
-                tick => tick?,
+                result => result?,
             };
             // Pure steps can outrun any reader, and nothing is lost by holding those back.
-            let is_racing = tick.again && tick.effects.is_empty() && !self.driver.is_working();
-            let room = if is_racing { Some(self.console.room().await) } else { None };
-            self.show(&tick, room);
-            self.carry_out(tick.effects, workers);
-            workers.set_alarm(
-                tick.alarm.and_then(|at| self.began.checked_add(Duration::from_millis(at.0))),
-                self.driver.turn().cloned(),
-            );
-            if tick.left {
+            let takes_only_pure_steps =
+                result.again && result.effects.is_empty() && !self.driver.is_working();
+            let room = if takes_only_pure_steps { Some(self.console.room().await) } else { None };
+            self.show(&result, room);
+            for effect in result.effects {
+                workers.carry_out(effect, &self.store);
+            }
+            workers.follow(&self.driver);
+
+            if result.left {
+                debug!("left the session, with nothing more to do");
                 return Ok(());
             }
-            if tick.again { tokio::task::yield_now().await } else { self.doze().await? }
+            if result.again {
+                tokio::task::yield_now().await;
+            } else {
+                self.wait_for_work().await?;
+            }
         }
     }
 
-    fn carry_out(&self, effects: Vec<Effect>, workers: &mut Workers) {
-        for effect in effects {
-            workers.carry_out(effect, |id| {
-                self.store.cached(id).expect("an effect's run is open").run()
-            });
-        }
-    }
-
-    async fn doze(&mut self) -> Result<()> {
+    /// Returns when there is a report, a timer is due, or another process has written.
+    async fn wait_for_work(&mut self) -> Result<()> {
+        let timers = self.driver.timers();
+        debug!(?timers, "waiting");
         loop {
-            if let Ok(Some(report)) = tokio::time::timeout(POLL, self.reports.recv()).await {
-                self.driver.report(report);
+            let time = Time { wall: now(), steady: &|| self.clock.now() };
+            let until_timer =
+                timers.iter().map(|timer| Duration::from_millis(timer.remaining(time).0)).min();
+            if until_timer == Some(Duration::ZERO) {
                 return Ok(());
             }
-            let steady = || Millis::from(self.began.elapsed());
-            if self.driver.is_due(Time { wall: now(), steady: &steady })
-                || self.store.is_behind()?
-            {
+            let longest = until_timer.unwrap_or(STORE_POLL).min(STORE_POLL);
+            if let Ok(Some(report)) = tokio::time::timeout(longest, self.reports.recv()).await {
+                self.handle_report(report);
+                return Ok(());
+            }
+            if self.store.is_behind()? {
+                debug!("another process has written");
                 return Ok(());
             }
         }
     }
 
-    fn tick(&mut self, aim: Aim) -> Result<Tick> {
+    fn handle_report(&mut self, report: Report) {
+        debug!("report: {report}");
+        self.driver.handle_report(report);
+    }
+
+    fn tick(&mut self, mode: TickMode) -> Result<TickResult> {
         while let Ok(report) = self.reports.try_recv() {
-            self.driver.report(report);
+            self.handle_report(report);
         }
-        let steady = || Millis::from(self.began.elapsed());
-        let time = Time { wall: now(), steady: &steady };
-        self.driver.tick(&mut self.store, aim, time, &mut || self.lock.release())
+        let time = Time { wall: now(), steady: &|| self.clock.now() };
+        self.driver.tick(&mut self.store, mode, time, &mut || self.lock.release())
     }
 
-    fn show(&mut self, tick: &Tick, room: Option<Room>) {
-        let journal = self.store.take_journal();
-        let lacks = tick.lacks.clone();
-        let awaits = (tick.awaits != self.awaits).then(|| tick.awaits.clone());
-        self.awaits.clone_from(&tick.awaits);
-        if journal.is_empty() && lacks.is_none() && awaits.is_none() {
+    /// Tells the observer what is new.
+    fn show(&mut self, result: &TickResult, room: Option<Room>) {
+        let records = self.store.take_journal();
+        let missing_action = result.missing_action.clone();
+        let awaits = result.awaits.clone();
+        let awaits_is_new = awaits != self.awaits;
+        self.awaits.clone_from(&awaits);
+        if records.is_empty() && missing_action.is_none() && !awaits_is_new {
             return;
         }
-        let observer = self.setup.observer.clone();
-        self.console.queue(room, move || {
-            // A failure to show something never undoes it.
-            let show = |sight| drop(observer(sight));
-            if !journal.is_empty() {
-                show(Sight::Events(&journal));
+        // A failure to show something never undoes it.
+        self.console.queue(room, move |observer| {
+            if !records.is_empty() {
+                let _ = observer(OwnerEvent::Recorded(&records));
             }
-            if let Some(action) = &lacks {
-                show(Sight::Lacks(action));
+            if let Some(action) = &missing_action {
+                let _ = observer(OwnerEvent::MissingAction(action));
             }
-            if let Some(request) = &awaits {
-                show(Sight::Awaits(request.as_ref()));
+            if awaits_is_new {
+                let _ = observer(OwnerEvent::Awaits(awaits.as_ref()));
             }
         });
     }
 }
 
-/// The real surroundings of an owner.
-struct Machine {
-    functions: Arc<HashMap<String, ActionFn>>,
+/// Takes the session's lock and its next lease, unless it has a live owner.
+fn take_session(
+    store: &mut Store,
+    session: &SessionId,
+    setup: &Setup,
+) -> Result<Option<(SessionLock, Lease)>> {
+    let mut processes = Processes::new()?;
+    let owner = processes.identify(std::process::id())?;
+    let serves = setup.agent.as_ref().map(|link| processes.identify(link.pid)).transpose()?;
+    let locks = store.locks().unwrap_or_default();
+    store.write(now(), |transaction| {
+        let Some(lock) = lock_and_reap(&locks, session)? else { return Ok(None) };
+        let lease = transaction.take_session(session, Holder { owner, serves })?;
+        Ok(Some((lock, lease)))
+    })
 }
 
-impl Surroundings for Machine {
+struct RealEnvironment {
+    actions: Option<Actions>,
+}
+
+impl Environment for RealEnvironment {
     fn has_action(&self, name: &str) -> bool {
-        self.functions.contains_key(name)
+        self.actions.as_ref().is_some_and(|actions| actions.functions.contains_key(name))
     }
 
     fn has_folder(&self, path: &str) -> bool {
-        std::path::Path::new(path).is_dir()
+        Path::new(path).is_dir()
     }
-}
-
-/// Takes a session's lock, and ends whatever a dead owner left running under it.
-pub(crate) fn seize(locks: &std::path::Path, session: &SessionId) -> Result<Option<SessionLock>> {
-    let failed = |error| Error::io("lock the session", error);
-    let Some(lock) = SessionLock::acquire(locks, session).map_err(failed)? else { return Ok(None) };
-    for child in Child::list(&lock.children().map_err(failed)?) {
-        Processes::new()?.end(child, false, Duration::ZERO);
-    }
-    lock.set_children("").map_err(failed)?;
-    Ok(Some(lock))
 }

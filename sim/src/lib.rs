@@ -1,9 +1,14 @@
-//! Checks that replaying cannot make: a reference model that predicts every reply, and a simulator
-//! that runs the real core, commit path and driver under faults. A seed reproduces any run.
+//! Checks that replaying cannot make: a reference [`model`] that predicts every reply, and a simulated
+//! [`world`] that runs the real application, store and driver under faults. A seed reproduces any run.
+//!
+//! Both generate a [`plan`] and [`request`]s, and put them to the real engine through a [`rig`].
 
+mod machine;
 pub mod model;
+mod operation;
 pub mod plan;
+pub mod request;
 pub mod rig;
 pub mod tally;
-mod witness;
+pub mod workflow;
 pub mod world;

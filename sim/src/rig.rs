@@ -1,230 +1,297 @@
-//! The real store and driver, in memory and on a clock that moves only when told to.
+//! The real application, store and driver, in memory and on a simulated machine.
 
-use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use midrun_core::Result;
-use midrun_core::actor::{Actor, ActorType, Caller};
-use midrun_core::command::{self, Command, Settle};
-use midrun_core::fact::{Conversation, Host};
-use midrun_core::id::{RequestId, RequestKey, RunId, SessionId};
-use midrun_core::launch::Restart;
+use midrun_app::{App, Machine, PruneRequest, VerifyOptions};
+use midrun_core::decide::Call;
+use midrun_core::decide::launch::{NewRun, SessionChoice};
+use midrun_core::decide::owner::CompleteEnvironment;
+use midrun_core::decide::takeover::Resumption;
+use midrun_core::log::fact::Host;
+use midrun_core::log::{IdempotencyKey, RunId, SessionId};
 use midrun_core::run::Run;
-use midrun_core::settings::Patch;
-use midrun_core::time::{Millis, Timestamp};
+use midrun_core::time::Millis;
 use midrun_core::workflow::Definition;
-use midrun_replay::{Inquiry, verify_run, verify_store};
-use midrun_runtime::driver::{Aim, Driver, Role, Tick, Time, Wait};
-use midrun_store::{Call, Holder, NewRun, Process, Store};
+use midrun_core::{Code, Result};
+use midrun_projections::Launched;
+use midrun_replay::verify_run;
+use midrun_runtime::driver::{Driver, Role, TickMode, TickResult, Time, Wait};
+use midrun_store::{Holder, Loaded, Process, Reader, Store};
 use serde_json::{Value, json};
 
-use crate::plan::{Edit, Request, Scope, Who};
-
-pub const SESSION: &str = "chat";
+use crate::machine::{SessionLock, SimulatedMachine};
+use crate::operation::{self, Operation, SESSIONS};
+use crate::request::{Request, Who};
 
 pub struct Rig {
-    pub name: String,
-    /// Two connections that take turns as the steering process, so each has to catch up on the other.
-    writers: [Store; 2],
-    pub definition: Definition,
     pub host: Host,
-    /// Oldest first.
+    /// The runs that have not been pruned, oldest first.
     pub runs: Vec<RunId>,
-    pub clock: Cell<u64>,
-    requests: u64,
+    definition: Definition,
+    machine: Arc<SimulatedMachine>,
+    store_name: String,
+    /// Two processes take turns to make requests, so each has to catch up on the other.
+    apps: [App; 2],
+    requests: usize,
+    /// A connection that only reads the log.
+    observer: Store,
     /// The connections of past owners. Opening one takes longer than a hundred transitions.
-    pub spare: Vec<Store>,
+    spare_stores: Vec<Store>,
+}
+
+/// A request, with who makes it and how.
+#[derive(Clone, Copy, Debug)]
+pub struct Ask {
+    pub who: Who,
+    pub request: Request,
+    /// The idempotency key.
+    pub key: Option<u8>,
+    /// With this, a request that resumes or moves a run also owns its session if nobody does.
+    pub own: Option<Wait>,
+}
+
+#[derive(Default)]
+pub struct Accepted {
+    pub repeated: bool,
+    /// The owner that the request has become.
+    pub owner: Option<Owner>,
 }
 
 /// An owner's process.
 pub struct Owner {
+    pub session: SessionId,
+    /// The owner before it died, and did not leave.
+    pub after_crash: bool,
     pub driver: Driver,
     pub store: Store,
+    machine: Arc<SimulatedMachine>,
+    lock: Option<SessionLock>,
+}
+
+impl Ask {
+    pub fn new(who: Who, request: Request) -> Self {
+        Self { who, request, key: None, own: None }
+    }
 }
 
 impl Rig {
+    /// A new store with one run in it.
     pub fn new(definition: Definition, host: Host) -> Self {
         static STORES: AtomicU64 = AtomicU64::new(0);
-        let name = format!("sim-{}", STORES.fetch_add(1, Ordering::Relaxed));
-        let writers = [(); 2].map(|()| Store::in_memory(&name).unwrap());
+        let store_name = format!("sim-{}", STORES.fetch_add(1, Ordering::Relaxed));
+        let machine = Arc::new(SimulatedMachine::default());
+        let connect = || Store::in_memory(&store_name).unwrap();
         let mut rig = Self {
-            name,
-            writers,
-            definition,
             host,
-            runs: vec![],
-            clock: Cell::new(0),
+            runs: Vec::new(),
+            definition,
+            apps: std::array::from_fn(|_| App::with_machine(connect(), machine.clone())),
             requests: 0,
-            spare: vec![],
+            observer: connect(),
+            spare_stores: Vec::new(),
+            machine,
+            store_name,
         };
-        rig.request(0, Who::Human, None, Request::Start { valid: true }).unwrap();
+        rig.start_run();
         rig
     }
 
-    pub fn store(&mut self) -> &mut Store {
-        &mut self.writers[(self.requests / 3 % 2) as usize]
+    /// A person starts a run in the first session, which must have no unfinished one.
+    pub fn start_run(&mut self) {
+        let session = SESSIONS[0].into();
+        let caller = operation::caller(Who::Human, &session);
+        self.create(caller.call(), session, json!({})).unwrap();
     }
 
-    pub fn run(&mut self, index: usize) -> &Run {
-        let id = self.runs[index].clone();
-        self.store().load(&id).unwrap().run()
+    /// The process whose turn it is.
+    pub fn app(&mut self) -> &mut App {
+        &mut self.apps[self.requests / 3 % 2]
     }
 
-    pub fn latest(&mut self) -> &Run {
-        self.run(self.runs.len() - 1)
+    pub fn reader(&self) -> &Reader {
+        self.observer.reader()
     }
 
-    /// Makes a request of the run at `index`, and says whether it was a repeat.
-    pub fn request(
-        &mut self,
-        index: usize,
-        who: Who,
-        key: Option<u8>,
-        request: Request,
-    ) -> Result<bool> {
+    /// A connection to the store that knows nothing of midrun.
+    pub fn raw_connection(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(format!("file:/{}?vfs=memdb", self.store_name)).unwrap()
+    }
+
+    pub fn run(&mut self, id: &RunId) -> &Run {
+        self.app().run(id).unwrap()
+    }
+
+    pub fn newest(&self) -> RunId {
+        self.runs.last().expect("there is always a run").clone()
+    }
+
+    pub fn advance_clock(&self, millis: u64) {
+        self.machine.advance_clock(millis);
+    }
+
+    /// Makes a request of a run. `Start` only takes its session from the run.
+    pub fn request(&mut self, id: &RunId, ask: Ask) -> Result<Accepted> {
         self.requests += 1;
-        let (kind, name) = match who {
-            Who::Model => (ActorType::Session, SESSION),
-            Who::Stranger => (ActorType::Session, "stranger"),
-            Who::Human => (ActorType::Human, ""),
-            Who::Controller => (ActorType::Controller, "bot"),
-        };
-        let caller = Caller {
-            actor: Actor::new(kind, name),
-            source: "sim".into(),
-            because: "it was told to",
-        };
-        let key = key.map(|key| RequestKey::from(key.to_string().as_str()));
-        let (call, now) =
-            (Call { caller: &caller, key: key.as_ref() }, Timestamp(self.clock.get()));
-        let entropy = (self.runs.len() as u64 + 1) << 40;
-        let launched = match request {
-            Request::Start { valid } => {
-                let (session, host) = (Some(SESSION.into()), Some(self.host.clone()));
-                let new = NewRun {
-                    definition: &self.definition,
-                    input: if valid { json!({}) } else { json!(1) },
-                    overrides: None,
-                    session,
-                    host,
-                    folder: "/".into(),
-                };
-                self.writers[0].write(now, |transaction| transaction.create(call, entropy, new))?
-            }
-            Request::Restart { keep_work, requeue } => {
-                let parent = self.runs[index].clone();
-                self.store().write(now, |transaction| {
-                    transaction.restart(call, &parent, Restart { keep_work, requeue }, entropy)
-                })?
-            }
-            _ => {
-                let (id, command) = (self.runs[index].clone(), command(self.run(index), request));
-                return Ok(self
-                    .store()
-                    .write(now, |transaction| transaction.command(&id, call, &command))??
-                    .repeated);
-            }
-        };
-        self.runs.extend((!launched.repeated).then_some(launched.run));
-        Ok(launched.repeated)
-    }
+        let run = self.app().run(id)?;
+        let session = run.conversation.session.clone();
+        let operation = Operation::of(ask.request, run);
+        let caller = operation::caller(ask.who, &session);
+        let key = ask.key.map(|key| IdempotencyKey::from(key.to_string().as_str()));
+        let call = Call { caller: &caller, key: key.as_ref() };
 
-    /// A new owner, with a connection of its own and the next epoch.
-    pub fn take_over(&mut self, wait: Wait) -> Result<Owner> {
-        let mut store = self.spare.pop().map_or_else(|| Store::in_memory(&self.name), Ok)?;
-        self.runs.iter().for_each(|run| store.forget(run));
-        let holder = Holder { owner: Process { pid: 1, started: 0 }, serves: None };
-        let lease = store.write(Timestamp(0), |transaction| {
-            transaction.take_session(&SessionId::from(SESSION), holder)
-        })?;
-        let role = Role {
-            connected: self.host == Host::Connected,
-            audience: true,
-            wait,
-            surroundings: Box::new(midrun_core::duty::Complete),
-        };
-        Ok(Owner { driver: Driver::new(lease, role), store })
-    }
-
-    /// Each look at the steady clock takes `pace` milliseconds, which decides where a shift ends.
-    pub fn tick(&self, owner: &mut Owner, aim: Aim, pace: u64) -> Result<Tick> {
-        let steady = || Millis(self.clock.replace(self.clock.get() + pace));
-        owner.driver.tick(
-            &mut owner.store,
-            aim,
-            Time { wall: Timestamp(self.clock.get()), steady: &steady },
-            &mut || {},
-        )
-    }
-
-    /// Folding the log gives the live state and the projections, and history passes its audit.
-    pub fn check_replay(&mut self) {
-        let report =
-            verify_store(self.store().reader(), &Inquiry { audit: true, ..Inquiry::default() })
-                .unwrap();
-        assert_eq!(report.damaged, []);
-        let mut cold = Store::in_memory(&self.name).unwrap();
-        for id in &self.runs {
-            let folded = verify_run(cold.reader(), id).unwrap().projection;
-            for store in self.writers.iter_mut().chain([&mut cold]) {
-                assert_eq!(store.load(id).unwrap().projection, folded);
+        let mut accepted = Accepted::default();
+        match operation {
+            Operation::Create { input } => accepted.repeated = self.create(call, session, input)?,
+            Operation::Restart(how) => {
+                let launched = self.app().restart(id, call, how)?;
+                accepted.repeated = self.note_launch(launched);
+            }
+            Operation::Command(command) => {
+                accepted.repeated = self.app().command(id, call, &command)?.repeated;
+            }
+            Operation::Cancel => accepted.repeated = self.app().cancel(id, call)?.repeated,
+            Operation::Resume(how) => accepted.owner = self.resume(id, call, &how, ask.own)?,
+            Operation::Prune => {
+                let request = PruneRequest { named: vec![id.to_string()], ..Default::default() };
+                self.app().prune(&caller, &request)?;
+                self.runs.retain(|other| other != id);
             }
         }
+        Ok(accepted)
+    }
+
+    /// A person resumes the session's newest open run, and leaves any pause in place. That gives no
+    /// owner if the session has one already, or has no open run.
+    pub fn take_over(&mut self, session: &SessionId, wait: Wait) -> Option<Owner> {
+        for id in self.runs.clone().iter().rev() {
+            let run = self.run(id);
+            if run.is_open() && run.conversation.session == *session {
+                let caller = operation::caller(Who::Human, session);
+                return self.resume(id, caller.call(), &operation::takeover(), Some(wait)).unwrap();
+            }
+        }
+        None
+    }
+
+    /// Ends an owner's process.
+    pub fn retire(&mut self, owner: Owner) {
+        self.spare_stores.push(owner.store);
+    }
+
+    /// Checks that history passes its audit, and that folding the log gives the state which each
+    /// process holds and the state which a new one loads.
+    pub fn check_replay(&mut self) {
+        let options = VerifyOptions { audit: true, ..VerifyOptions::default() };
+        assert_eq!(self.app().verify(&options).unwrap().damaged, []);
+        for id in &self.runs {
+            let folded = verify_run(self.observer.reader(), id).unwrap();
+            assert_eq!(self.observer.load(id).unwrap().projection, folded.projection);
+            for app in &mut self.apps {
+                assert_eq!(app.run(id).unwrap(), folded.run());
+            }
+        }
+    }
+
+    /// Checks that no process still finds a run that has been pruned.
+    pub fn check_is_gone(&mut self, id: &RunId) {
+        for app in &mut self.apps {
+            assert_eq!(app.run(id).unwrap_err().code(), Code::NotFound);
+        }
+    }
+
+    /// Says whether the request was a repeat.
+    fn create(&mut self, call: Call<'_>, session: SessionId, input: Value) -> Result<bool> {
+        let new = NewRun {
+            definition: &self.definition,
+            input,
+            overrides: None,
+            session: SessionChoice::Current(session),
+            host: Some(self.host.clone()),
+            folder: "/".into(),
+        };
+        let launched = self.apps[0].create(call, new)?;
+        Ok(self.note_launch(launched))
+    }
+
+    /// Says whether the launch was a repeat.
+    fn note_launch(&mut self, launched: Launched) -> bool {
+        if !launched.repeated {
+            self.runs.push(launched.run);
+        }
+        launched.repeated
+    }
+
+    fn resume(
+        &mut self,
+        id: &RunId,
+        call: Call<'_>,
+        how: &Resumption,
+        own: Option<Wait>,
+    ) -> Result<Option<Owner>> {
+        let app = &mut self.apps[self.requests / 3 % 2];
+        app.resume_with(id, call, how, |_, session, verified| {
+            let Some(wait) = own else { return Ok(None) };
+            let Some(lock) = self.machine.lock(session) else { return Ok(None) };
+            let mut store = match self.spare_stores.pop() {
+                Some(store) => store,
+                None => Store::in_memory(&self.store_name)?,
+            };
+            // A new process would have nothing in memory.
+            for run in &self.runs {
+                store.forget(run);
+            }
+            let role = Role {
+                connected: self.host == Host::Connected,
+                has_reader: true,
+                wait,
+                environment: Box::new(CompleteEnvironment),
+            };
+            Owner::take(&self.machine, lock, store, session, role, verified).map(Some)
+        })
     }
 }
 
-fn command(run: &Run, request: Request) -> Command {
-    let open = |stale: bool| RequestId::new(&run.id, run.attempts.saturating_sub(stale.into()));
-    match request {
-        Request::Change { edit, scope, expect } => {
-            let replace = |path, value: Value| {
-                let patch = json!([{"op": "replace", "path": path, "value": value}]);
-                command::Edit::Patch(Patch::from_value(patch).unwrap())
-            };
-            let edit = match edit {
-                Edit::Lock(locked) => replace("/locked", locked.into()),
-                Edit::Note => command::Edit::Assign(vec!["/note=seen".into()]),
-                Edit::Unruled => replace("/unruled", 1.into()),
-                Edit::Missing => replace("/note/missing", 1.into()),
-                Edit::WrongType => replace("/locked", "maybe".into()),
-                Edit::Malformed => command::Edit::Assign(vec!["note".into()]),
-            };
-            let scope = scope.map(|scope| {
-                if let Scope::Mount(index) = scope { format!("n{index}") } else { "root".into() }
-            });
-            Command::ChangeSettings { edit, scope, expect }
-        }
-        Request::Queue { blank } => {
-            Command::QueueFollowUp { prompt: if blank { " " } else { "Next." }.into() }
-        }
-        Request::Remove { order } => Command::RemoveFollowUp { id: order.to_string() },
-        Request::Submit { valid, stale } => Command::Submit {
-            request: open(stale),
-            output: if valid { json!(1) } else { json!("one") },
-        },
-        Request::Answer { yes, stale } => Command::Answer {
-            request: open(stale),
-            answer: json!(if yes { "yes" } else { "no" }),
-            note: None,
-        },
-        Request::Update => {
-            Command::Update { request: open(false), key: "done".into(), data: json!(1) }
-        }
-        Request::Pause => Command::Pause,
-        Request::Resume { retry } => Command::Resume {
-            settle: retry.map(|retry| if retry { Settle::Retry } else { Settle::Skip }),
-        },
-        Request::Cancel => Command::Cancel,
-        Request::ChangeFolder => Command::ChangeFolder(format!("{}moved/", run.folder)),
-        Request::Move => {
-            let host = match &run.conversation.host {
-                Host::Command(agent) => Host::Command(format!("{agent}.")),
-                same => same.clone(),
-            };
-            Command::Move(Conversation { host, session: SESSION.into() })
-        }
-        Request::Start { .. } | Request::Restart { .. } => {
-            unreachable!("a launch is not a command to a run")
-        }
+impl Owner {
+    /// Takes the session's next lease and settles what the last owner left, as a real owner does.
+    fn take(
+        machine: &Arc<SimulatedMachine>,
+        lock: SessionLock,
+        mut store: Store,
+        session: &SessionId,
+        role: Role,
+        verified: Loaded,
+    ) -> Result<Self> {
+        let holder = Holder { owner: Process { pid: 1, started: 0 }, serves: None };
+        let lease =
+            store.write(machine.now(), |transaction| transaction.take_session(session, holder))?;
+        store.trust(verified);
+        let mut owner = Self {
+            session: session.clone(),
+            after_crash: lease.after_crash,
+            driver: Driver::new(lease, role),
+            store,
+            machine: machine.clone(),
+            lock: Some(lock),
+        };
+        let recovery = owner.tick(TickMode::Recover, 0)?;
+        assert_eq!(recovery, TickResult::default(), "recovery started something");
+        Ok(owner)
+    }
+
+    /// Each look at the steady clock takes `pace` milliseconds, which decides where a tick ends.
+    pub fn tick(&mut self, mode: TickMode, pace: u64) -> Result<TickResult> {
+        let steady = || Millis(self.machine.advance_clock(pace));
+        let time = Time { wall: self.machine.now(), steady: &steady };
+        self.driver.tick(&mut self.store, mode, time, &mut || self.lock = None)
+    }
+
+    pub fn holds_lock(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// Frees the session for another owner, without telling this one.
+    pub fn lose_lock(&mut self) {
+        self.lock = None;
     }
 }

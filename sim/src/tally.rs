@@ -3,22 +3,33 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use midrun_core::fact::{Fact, Presentation};
+use midrun_core::log::fact::{Fact, Presentation};
 use midrun_core::run::{FollowUpState, Phase, Run};
 
-const COMMANDS: &str =
+const COMMANDS_OF_MODELS: &str =
     "answer cancel change move pause queue remove restart resume start submit update";
-const WANTED: [(&str, &str); 9] = [
-    ("command by Controller", COMMANDS),
-    ("command by Human", COMMANDS),
-    ("command by Model", COMMANDS),
+const ALL_COMMANDS: &str =
+    "adopt answer cancel change move pause prune queue remove restart resume start submit update";
+
+/// Each group, with the names in it that a long enough simulation must reach.
+const WANTED: &[(&str, &str)] = &[
+    ("command by Controller", ALL_COMMANDS),
+    ("command by Human", ALL_COMMANDS),
+    ("command by Model", COMMANDS_OF_MODELS),
     (
         "refusal",
         "ambiguous-scope invalid-input invalid-output invalid-patch invalid-settings \
          limit-exceeded no-settings not-found not-permitted patch-failed request-conflict \
          run-finished run-unfinished scope-closed session-busy stale-change-number",
     ),
-    ("fault", "crash dropped-report failed-commit other-branch park repeated-report stale-owner"),
+    (
+        "fault",
+        "crash dropped-report failed-commit old-job-report old-job-report-during-a-job \
+         other-branch park repeated-report stale-owner",
+    ),
+    ("takeover", "after-a-crash of-a-free-session with-an-adoption"),
+    ("restart", "continued from-the-start"),
+    ("prune", "under-a-live-owner with-no-owner"),
     // A step is stopped before its run is cancelled, so nothing goes from waiting to an end.
     (
         "status",
@@ -51,18 +62,21 @@ impl States {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub transitions: u64,
-    pub counts: BTreeMap<(String, String), u64>,
+    /// Each key is a group and a name, such as `fault crash`.
+    pub counts: BTreeMap<String, u64>,
 }
 
 impl Tally {
     pub fn count(&mut self, group: impl Display, name: impl Display) {
-        *self.counts.entry((group.to_string(), name.to_string())).or_default() += 1;
+        *self.counts.entry(label(group, name)).or_default() += 1;
     }
 
     /// Counts each change of state from `before` to `after`.
     pub fn compare(&mut self, before: &States, after: &States) {
         self.change("status", before.phase, after.phase);
-        if let Some((before, after)) = before.presentation.zip(after.presentation) {
+        if let Some(before) = before.presentation
+            && let Some(after) = after.presentation
+        {
             self.change("closing turn", before, after);
         }
         for (before, after) in before.follow_ups.iter().zip(&after.follow_ups) {
@@ -78,25 +92,25 @@ impl Tally {
 
     pub fn merge(&mut self, other: Self) {
         self.transitions += other.transitions;
-        other
-            .counts
-            .into_iter()
-            .for_each(|(key, count)| *self.counts.entry(key).or_default() += count);
+        for (key, count) in other.counts {
+            *self.counts.entry(key).or_default() += count;
+        }
     }
 
     /// What a long enough simulation must reach, and this one has not.
     pub fn unreached(&self) -> Vec<String> {
-        let listed = WANTED
-            .into_iter()
-            .flat_map(|(group, names)| names.split(' ').map(move |name| (group, name)));
-        // The index stream's events are not a run's.
-        let events = Fact::KINDS
-            .iter()
-            .filter(|kind| !["run-indexed", "run-abandoned", "run-pruned"].contains(kind));
-        let wanted = listed.chain(events.map(|kind| ("event", *kind)));
+        let mut wanted = Vec::new();
+        for (group, names) in WANTED {
+            wanted.extend(names.split(' ').map(|name| label(group, name)));
+        }
+        // Only a damaged run is abandoned, and the simulator damages none.
+        let events = Fact::KINDS.iter().filter(|kind| **kind != "run-abandoned");
+        wanted.extend(events.map(|kind| label("event", kind)));
+        wanted.retain(|label| !self.counts.contains_key(label));
         wanted
-            .filter(|&(group, name)| !self.counts.contains_key(&(group.into(), name.into())))
-            .map(|(group, name)| format!("{group} {name}"))
-            .collect()
     }
+}
+
+fn label(group: impl Display, name: impl Display) -> String {
+    format!("{group} {name}")
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::ops::RangeInclusive;
 
 use midrun::Result;
-use midrun_core::workflow::{Definition, Edge, Node, NodeKind, Workflow};
+use midrun_core::log::fact::NodeKind;
+use midrun_core::workflow::{Definition, Edge, Node, Workflow};
 use unicode_width::UnicodeWidthStr;
 
-use crate::out::one_line;
+use crate::text::one_line;
 
 /// A node in a drawing that reads from top to bottom. Edges that do not lead to the next row run in
 /// lanes on the left.
@@ -34,72 +36,107 @@ impl Row<'_> {
 /// Lanes beyond `max_lanes` are left out; each row's [`Row::edges`] still names them all.
 pub fn rows(workflow: &Workflow, max_lanes: usize) -> Vec<Row<'_>> {
     let order = top_to_bottom(workflow);
-    let place: BTreeMap<&str, usize> =
+    let mut lanes = Lanes { lanes: Vec::new(), heads: vec![' '; order.len()] };
+    for jump in jumps(&order) {
+        lanes.add(&jump, max_lanes);
+    }
+    let row = |(index, &(name, node))| Row { name, node, lanes: lanes.draw(index) };
+    order.iter().enumerate().map(row).collect()
+}
+
+/// All the edges to one row that do not come from the row above it. They share a lane.
+struct Jump {
+    to: usize,
+    /// The rows that they come from, and the row that they go to.
+    stops: BTreeSet<usize>,
+}
+
+impl Jump {
+    fn span(&self) -> RangeInclusive<usize> {
+        *self.stops.first().unwrap_or(&self.to)..=*self.stops.last().unwrap_or(&self.to)
+    }
+}
+
+/// The shortest come first, and so get the lanes nearest to the names.
+fn jumps(order: &[(&str, &Node)]) -> Vec<Jump> {
+    let row_of: BTreeMap<&str, usize> =
         order.iter().enumerate().map(|(row, (name, _))| (*name, row)).collect();
-    // All jumps to one node share a lane.
-    let mut jumps: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+    let mut by_target = BTreeMap::new();
     for (from, (_, node)) in order.iter().enumerate() {
-        for to in
-            node.edges().filter_map(|(_, to)| place.get(to).copied()).filter(|&to| to != from + 1)
-        {
-            jumps.entry(to).or_insert_with(|| [to].into()).insert(from);
+        for (_, target) in node.edges() {
+            if let Some(&to) = row_of.get(target)
+                && to != from + 1
+            {
+                by_target
+                    .entry(to)
+                    .or_insert_with(|| Jump { to, stops: [to].into() })
+                    .stops
+                    .insert(from);
+            }
         }
     }
-    let span = |stops: &BTreeSet<usize>| {
-        stops.first().copied().unwrap_or(0)..=stops.last().copied().unwrap_or(0)
-    };
-    let mut shortest_first: Vec<_> = jumps.iter().collect();
-    shortest_first.sort_by_key(|(_, stops)| span(stops).count());
-    let mut lanes: Vec<Vec<char>> = Vec::new();
-    let mut heads = vec![' '; order.len()];
-    for (&to, stops) in shortest_first {
-        let free = lanes
-            .iter()
-            .position(|lane| span(stops).all(|row| lane[row] == ' '))
-            .unwrap_or(lanes.len());
-        if free == max_lanes {
-            continue;
+    let mut jumps: Vec<Jump> = by_target.into_values().collect();
+    jumps.sort_by_key(|jump| jump.span().count());
+    jumps
+}
+
+/// A character for each row, in each lane and in the column between the lanes and the names.
+struct Lanes {
+    lanes: Vec<Vec<char>>,
+    heads: Vec<char>,
+}
+
+impl Lanes {
+    fn add(&mut self, jump: &Jump, max_lanes: usize) {
+        let span = jump.span();
+        let is_free = |lane: &Vec<char>| lane[span.clone()].iter().all(|&cell| cell == ' ');
+        let lane = self.lanes.iter().position(is_free).unwrap_or(self.lanes.len());
+        if lane == max_lanes {
+            return;
         }
-        lanes.resize(lanes.len().max(free + 1), vec![' '; order.len()]);
-        for row in span(stops) {
-            lanes[free][row] = match (stops.first() == Some(&row), stops.last() == Some(&row)) {
+        if lane == self.lanes.len() {
+            self.lanes.push(vec![' '; self.heads.len()]);
+        }
+        for row in span.clone() {
+            self.lanes[lane][row] = match (row == *span.start(), row == *span.end()) {
                 (true, true) => '↻',
-                (true, _) => '╭',
-                (_, true) => '╰',
-                _ if stops.contains(&row) => '├',
+                (true, false) => '╭',
+                (false, true) => '╰',
+                _ if jump.stops.contains(&row) => '├',
                 _ => '│',
             };
         }
-        stops.iter().for_each(|&row| {
-            heads[row] = if row == to || heads[row] == '▸' { '▸' } else { '─' }
-        });
+        for &row in &jump.stops {
+            let is_target = row == jump.to || self.heads[row] == '▸';
+            self.heads[row] = if is_target { '▸' } else { '─' };
+        }
     }
-    let draw = |row: usize| {
-        let mut joined = false;
-        let cell = |lane: &Vec<char>| {
+
+    /// A line runs from the outermost lane that stops at this row, across the others, to the name.
+    fn draw(&self, row: usize) -> String {
+        let mut text = String::new();
+        let mut is_crossed = false;
+        for lane in self.lanes.iter().rev() {
             let cell = match lane[row] {
-                ' ' if joined => '─',
-                '╭' if joined => '┬',
-                '╰' if joined => '┴',
-                '├' if joined => '┼',
+                ' ' if is_crossed => '─',
+                '╭' if is_crossed => '┬',
+                '╰' if is_crossed => '┴',
+                '├' if is_crossed => '┼',
                 other => other,
             };
-            joined |= !matches!(cell, ' ' | '│');
-            cell
-        };
-        lanes.iter().rev().map(cell).chain([heads[row]]).collect()
-    };
-    order
-        .iter()
-        .enumerate()
-        .map(|(row, &(name, node))| Row { name, node, lanes: draw(row) })
-        .collect()
+            is_crossed |= !matches!(cell, ' ' | '│');
+            text.push(cell);
+        }
+        text.push(self.heads[row]);
+        text
+    }
 }
 
 /// Reverse postorder, which puts each node above those that it leads to, loops aside. The first edge
 /// is followed last, so that its target comes next.
 fn top_to_bottom(workflow: &Workflow) -> Vec<(&str, &Node)> {
-    let (mut order, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut order = Vec::new();
+    let mut seen = BTreeSet::new();
     let mut stack = vec![(workflow.start.as_str(), false)];
     while let Some((name, finished)) = stack.pop() {
         let Some(node) = workflow.nodes.get(name) else { continue };

@@ -40,10 +40,10 @@ pub fn value(argument: &str, limit: Limit, code: Code) -> Result<Value> {
 /// What a person typed: JSON if it is or looks like JSON, and otherwise the text itself.
 pub fn lenient(typed: &str) -> Result<Value> {
     let typed = typed.trim();
-    json::parse(typed, Code::InvalidOutput).or_else(|error| match typed.starts_with(['{', '[']) {
-        true => Err(error),
-        false => Ok(typed.into()),
-    })
+    match json::parse(typed, Code::InvalidOutput) {
+        Err(_) if !typed.starts_with(['{', '[']) => Ok(typed.into()),
+        parsed => parsed,
+    }
 }
 
 fn read(source: impl Read, name: &str, limit: Limit, code: Code) -> Result<String> {

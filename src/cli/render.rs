@@ -1,12 +1,20 @@
 //! Views as text for people.
 
-use std::fmt::Write;
+use std::collections::BTreeMap;
 
-use midrun::{FollowUpState, Status, StatusView};
+use midrun::{ActorType, FollowUpState, Status, StatusView};
 use midrun_core::json;
-use midrun_projections::{ChangeView, FollowUpView, Line, RefusalView, RunRow, StepView, Tone};
+use midrun_projections::{
+    ChangeView, FollowUpView, Line, RefusalView, RunRow, ScopeView, Source, StepView, Tone,
+};
+use serde_json::Value;
 
-use crate::out::{bold, clean, columns, fit, one_line, paint, table};
+use crate::out::columns;
+use crate::table::table;
+use crate::text::{bold, clean, fit, one_line, paint};
+
+/// The width of the labels in a status.
+const MARGIN: usize = 10;
 
 pub fn status_tone(status: Status) -> Tone {
     match status {
@@ -64,88 +72,84 @@ pub fn follow_up(view: &FollowUpView) -> (Tone, String) {
 
 /// The accepted changes and the refusals, in order.
 pub fn steering(changes: &[ChangeView], refusals: &[RefusalView]) -> Vec<(Tone, String)> {
-    let changes = changes.iter().map(|it| {
-        (it.event, Tone::Plain, format!("#{} {}: {}", it.change_number, it.actor, it.summary))
-    });
-    let refusals = refusals.iter().map(|it| {
-        (it.event, Tone::Bad, format!("✗  {}: {} refused: {}", it.actor, it.path, it.reason))
-    });
-    let mut all: Vec<_> = changes.chain(refusals).collect();
-    all.sort_by_key(|(event, ..)| *event);
-    all.into_iter().map(|(_, tone, text)| (tone, text)).collect()
+    let mut by_event = BTreeMap::new();
+    for ChangeView { event, change_number, actor, summary, .. } in changes {
+        by_event.insert(event, (Tone::Plain, format!("#{change_number} {actor}: {summary}")));
+    }
+    for RefusalView { event, actor, path, reason, .. } in refusals {
+        by_event.insert(event, (Tone::Bad, format!("✗  {actor}: {path} refused: {reason}")));
+    }
+    by_event.into_values().collect()
+}
+
+pub fn progress(key: &str, data: &Value) -> String {
+    format!("{key}: {}", json::as_text(data))
+}
+
+/// ` at review`, while the run has not ended.
+pub fn at_node(view: &StatusView) -> String {
+    match &view.node {
+        Some(node) if view.presentation.is_none() => format!(" at {node}"),
+        _ => String::new(),
+    }
 }
 
 /// The first lines of a status: where the run stands, why, and what to type.
 pub fn headline(view: &StatusView) -> String {
-    let at = view
-        .node
-        .as_ref()
-        .filter(|_| view.presentation.is_none())
-        .map_or(String::new(), |node| format!(" at {node}"));
+    let workflow = bold(Tone::Plain, &one_line(&view.workflow));
     let status = bold(status_tone(view.status), &view.status.to_string());
-    let mut out = format!(
-        "{} {}: {status}{}\n",
-        bold(Tone::Plain, &one_line(&view.workflow)),
-        view.run_id,
-        one_line(&at)
-    );
+    let mut out = format!("{workflow} {}: {status}{}\n", view.run_id, one_line(&at_node(view)));
     for (label, text) in [("Why", &view.reason), ("Next", &view.next)] {
-        out.extend(text.iter().map(|text| {
-            format!("{} {}\n", paint(Tone::Quiet, &format!("{label:>10}")), clean(text))
-        }));
+        if let Some(text) = text {
+            out += &format!("{} {}\n", margin(label), clean(text));
+        }
     }
     out
 }
 
+fn margin(label: &str) -> String {
+    paint(Tone::Quiet, &format!("{label:>MARGIN$}"))
+}
+
+/// Lines beside a label, each cut to the terminal. With no lines, there is no label either.
+fn section(mut label: &str, lines: impl IntoIterator<Item = (Tone, String)>) -> String {
+    let room = columns().map_or(usize::MAX, |columns| columns.saturating_sub(MARGIN + 1));
+    let mut out = String::new();
+    for (tone, line) in lines {
+        out += &format!("{} {}\n", margin(label), paint(tone, &fit(&one_line(&line), room)));
+        label = "";
+    }
+    out
+}
+
+fn plain_section(label: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
+    section(label, lines.into_iter().map(|line| (Tone::Plain, line.to_string())))
+}
+
 pub fn status(view: &StatusView) -> String {
     let mut out = headline(view);
-    let room = columns().map_or(usize::MAX, |columns| columns.saturating_sub(11));
-    let mut section = |label: &str, lines: Vec<(Tone, String)>| {
-        for (index, (tone, line)) in lines.iter().enumerate() {
-            let label = format!("{:>10}", if index == 0 { label } else { "" });
-            let _ = writeln!(
-                out,
-                "{} {}",
-                paint(Tone::Quiet, &label),
-                paint(*tone, &fit(&one_line(line), room))
-            );
-        }
-    };
-    let plain =
-        |lines: &mut dyn Iterator<Item = String>| lines.map(|line| (Tone::Plain, line)).collect();
-    let request = view.request.iter();
-    section("Request", plain(&mut request.clone().map(|it| format!("{} ({})", it.id, it.kind))));
-    section(
-        "Prompt",
-        plain(&mut request.flat_map(|it| &it.prompt).flat_map(|it| it.lines().map(str::to_owned))),
-    );
-    section(
-        "Progress",
-        plain(
-            &mut view.progress.iter().map(|(key, data)| format!("{key}: {}", json::as_text(data))),
-        ),
-    );
-    let scopes = view.scopes.iter().flat_map(|it| {
-        [
-            format!("{} ({}) at change {}", it.mount, it.scope_id, it.change_number),
-            it.summary.clone(),
-        ]
-    });
-    section("Settings", plain(&mut { scopes }));
-    section("Changes", steering(&view.recent_changes, &view.recent_refusals));
-    section("Steps", view.recent_steps.iter().map(step).collect());
-    let mut queue: Vec<_> = view.follow_ups.iter().take(20).map(follow_up).collect();
-    if view.follow_ups.len() > queue.len() {
-        queue.push((
-            Tone::Quiet,
-            format!("and {} more, which --json lists", view.follow_ups.len() - queue.len()),
-        ));
+    if let Some(request) = &view.request {
+        out += &plain_section("Request", [format!("{} ({})", request.id, request.kind)]);
+        out += &plain_section("Prompt", request.prompt.as_deref().unwrap_or_default().lines());
     }
-    section("Follow-ups", queue);
-    section("Output", plain(&mut view.output.iter().map(|output| json::canonical_string(output))));
-    section("Parent", plain(&mut view.parent_run_id.iter().map(ToString::to_string)));
-    section("Session", plain(&mut view.session.iter().map(ToString::to_string)));
-    out
+    out += &plain_section("Progress", view.progress.iter().map(|(key, data)| progress(key, data)));
+    let mut settings = Vec::new();
+    for ScopeView { mount, scope_id, change_number, summary, .. } in &view.scopes {
+        settings.push(format!("{mount} ({scope_id}) at change {change_number}"));
+        settings.push(summary.clone());
+    }
+    out += &plain_section("Settings", settings);
+    out += &section("Changes", steering(&view.recent_changes, &view.recent_refusals));
+    out += &section("Steps", view.recent_steps.iter().map(step));
+    let mut queue: Vec<_> = view.follow_ups.iter().take(20).map(follow_up).collect();
+    let left_out = view.follow_ups.len() - queue.len();
+    if left_out > 0 {
+        queue.push((Tone::Quiet, format!("and {left_out} more, which --json lists")));
+    }
+    out += &section("Follow-ups", queue);
+    out += &plain_section("Output", view.output.as_deref().map(json::canonical_string));
+    out += &plain_section("Parent", &view.parent_run_id);
+    out + &plain_section("Session", &view.session)
 }
 
 pub fn runs(rows: &[RunRow]) -> String {
@@ -154,22 +158,25 @@ pub fn runs(rows: &[RunRow]) -> String {
     }
     let row = |run: &RunRow| {
         let status = format!("{}{}", run.status, if run.unsent { " (unsent)" } else { "" });
-        let place = run
-            .session
-            .iter()
-            .fold(run.folder.clone(), |folder, session| format!("{folder} (session {session})"));
-        (
-            status_tone(run.status),
-            [
-                run.run_id.to_string(),
-                run.workflow.clone(),
-                status,
-                run.created_at.to_string(),
-                place,
-            ],
-        )
+        let place = match &run.session {
+            Some(session) => format!("{} (session {session})", run.folder),
+            None => run.folder.clone(),
+        };
+        let cells = [
+            run.run_id.to_string(),
+            run.workflow.clone(),
+            status,
+            run.created_at.to_string(),
+            place,
+        ];
+        (status_tone(run.status), cells)
     };
     table(["RUN", "WORKFLOW", "STATUS", "CREATED?", "FOLDER"], rows.iter().map(row))
+}
+
+/// In a list of steps, only what went wrong or is under way stands out.
+pub fn unless_good(tone: Tone) -> Tone {
+    if tone == Tone::Good { Tone::Plain } else { tone }
 }
 
 pub fn steps(rows: &[StepView]) -> String {
@@ -177,7 +184,7 @@ pub fn steps(rows: &[StepView]) -> String {
         let outcome = step.outcome.clone().unwrap_or("under way".into());
         let settings =
             step.scope_id.as_ref().map_or(String::new(), |scope| format!("{} {scope}", seen(step)));
-        let tone = Some(mark(step).1).filter(|&tone| tone != Tone::Good).unwrap_or(Tone::Plain);
+        let tone = unless_good(mark(step).1);
         (
             tone,
             [
@@ -194,45 +201,35 @@ pub fn steps(rows: &[StepView]) -> String {
 }
 
 pub fn changes(changes: &[ChangeView], refusals: &[RefusalView]) -> String {
-    let who = |actor: midrun::ActorType, source: &Option<midrun_projections::Source>| {
-        source.iter().fold(actor.to_string(), |actor, it| {
-            format!("{actor} {} via {}", it.actor_name, it.source)
-        })
-    };
-    let accepted = changes.iter().map(|it| {
-        let what = it.patch.as_ref().map_or(it.summary.clone(), json::to_canonical);
-        (
-            it.event,
-            Tone::Plain,
-            [
-                it.change_number.to_string(),
-                it.at.to_string(),
-                it.scope_id.to_string(),
-                who(it.actor, &it.source),
-                what,
-            ],
-        )
-    });
-    let refused = refusals.iter().map(|it| {
-        let what = format!("{}: {}", it.path, it.reason);
-        (
-            it.event,
-            Tone::Bad,
-            [
-                "refused".into(),
-                it.at.to_string(),
-                it.scope_id.to_string(),
-                who(it.actor, &it.source),
-                what,
-            ],
-        )
-    });
-    let mut rows: Vec<_> = accepted.chain(refused).collect();
-    rows.sort_by_key(|(event, ..)| *event);
-    table(
-        ["CHANGE", "TIME?", "SCOPE?", "ACTOR", "WHAT"],
-        rows.into_iter().map(|(_, tone, cells)| (tone, cells)),
-    )
+    let mut by_event = BTreeMap::new();
+    for change in changes {
+        let cells = [
+            change.change_number.to_string(),
+            change.at.to_string(),
+            change.scope_id.to_string(),
+            actor(change.actor, change.source.as_ref()),
+            change.patch.as_ref().map_or(change.summary.clone(), json::to_canonical),
+        ];
+        by_event.insert(change.event, (Tone::Plain, cells));
+    }
+    for refusal in refusals {
+        let cells = [
+            "refused".into(),
+            refusal.at.to_string(),
+            refusal.scope_id.to_string(),
+            actor(refusal.actor, refusal.source.as_ref()),
+            format!("{}: {}", refusal.path, refusal.reason),
+        ];
+        by_event.insert(refusal.event, (Tone::Bad, cells));
+    }
+    table(["CHANGE", "TIME?", "SCOPE?", "ACTOR", "WHAT"], by_event.into_values())
+}
+
+fn actor(kind: ActorType, source: Option<&Source>) -> String {
+    match source {
+        Some(Source { actor_name, source, .. }) => format!("{kind} {actor_name} via {source}"),
+        None => kind.to_string(),
+    }
 }
 
 /// A line of the log. Its columns are fixed, so that a followed log stays aligned.

@@ -1,22 +1,23 @@
 //! Runs in memory, kept in step with the log.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use midrun_core::chain::{self, Head};
-use midrun_core::event::Record;
-use midrun_core::fact::Fact;
-use midrun_core::id::RunId;
-use midrun_core::payload::Values;
+use lru::LruCache;
+use midrun_core::log::fact::Fact;
+use midrun_core::log::{Record, RunId, Values, chain};
 use midrun_core::run::Run;
 use midrun_core::workflow::Definition;
-use midrun_core::{Code, Error, Hash, Result};
+use midrun_core::{Advice, Code, Error, Hash, Result};
 use midrun_projections::{Projection, Summary};
 
-use crate::{Lease, Reader, Stream};
+use crate::{Lease, Reader, Snapshot, Stream};
 
-/// A long-lived connection forgets its finished runs, or its definitions, once it holds this many.
-const CAPACITY: usize = 256;
+/// A long-lived connection forgets its finished runs once it holds this many runs. An open run is
+/// never forgotten, because its owner would have to verify it again.
+const RUNS: usize = 256;
+const DEFINITIONS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
 /// A run's state, and the end of the chain that it was folded from.
 #[derive(Clone, Debug)]
@@ -52,25 +53,40 @@ impl Loaded {
     }
 }
 
-#[derive(Default)]
 pub struct Cache {
     pub runs: HashMap<RunId, Loaded>,
+    /// SQLite's number for the state of the store, when this was last brought up to date.
     pub data_version: Option<i64>,
     /// Another connection has committed since this one last did.
     pub overtaken: bool,
     /// The format of the store, as of `data_version`.
     pub format: i64,
+    /// The events that were written or caught up on, if they are being collected.
     pub journal: Option<Vec<Record>>,
     /// A lease that was current at this `data_version`.
     pub lease: Option<Lease>,
-    definitions: HashMap<Hash, Arc<Definition>>,
+    definitions: LruCache<Hash, Arc<Definition>>,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self {
+            runs: HashMap::new(),
+            data_version: None,
+            overtaken: false,
+            format: 0,
+            journal: None,
+            lease: None,
+            definitions: LruCache::new(DEFINITIONS),
+        }
+    }
 }
 
 impl Cache {
     /// Notes whether another connection has committed. If none has, everything that was
     /// checked before still holds.
     pub fn observe(&mut self, reader: &Reader) -> Result<()> {
-        if self.runs.len() > CAPACITY {
+        if self.runs.len() > RUNS {
             self.runs.retain(|_, loaded| loaded.summary.open);
         }
         let version = Some(reader.data_version()?);
@@ -80,23 +96,16 @@ impl Cache {
         // An owner can outlive an upgrade.
         self.format = reader.format()?;
         self.overtaken = true;
-        (self.data_version, self.lease) = (version, None);
+        self.data_version = version;
+        self.lease = None;
         Ok(())
     }
 
     pub fn definition(&mut self, reader: &Reader, hash: Hash) -> Result<Arc<Definition>> {
-        if let Some(definition) = self.definitions.get(&hash) {
-            return Ok(definition.clone());
-        }
-        if self.definitions.len() > CAPACITY {
-            self.definitions.clear();
-        }
-        let definition = Arc::new(reader.definition(hash)?);
-        self.definitions.insert(hash, definition.clone());
-        Ok(definition)
+        self.definitions.try_get_or_insert(hash, || reader.definition(hash).map(Arc::new)).cloned()
     }
 
-    pub fn is_current(&self, id: &RunId) -> bool {
+    fn is_current(&self, id: &RunId) -> bool {
         self.runs.get(id).is_some_and(|loaded| loaded.current_at == self.data_version)
     }
 
@@ -111,36 +120,39 @@ impl Cache {
     }
 
     fn catch_up(&mut self, reader: &Reader, id: &RunId, known: Option<Loaded>) -> Result<Loaded> {
-        let (stream, stored) = (reader.stream(id)?, reader.summary(id)?);
-        if stored.abandoned {
-            return Err(Error::new(
-                Code::RunFinished,
-                format!("{id} failed verification and was cancelled"),
-            )
-            .with_hint("`midrun verify` names the damage"));
+        let stream = reader.stream(id)?;
+        let stored_summary = reader.summary(id)?;
+        if stored_summary.abandoned {
+            let message = format!("{id} failed verification and was cancelled");
+            return Err(Error::new(Code::RunFinished, message).with_hint(Advice::SeeDamage));
         }
-        let mut journal = self.journal.as_mut().filter(|_| known.is_some());
-        let (mut head, mut state, mut tail_bytes) = match known {
-            Some(known) => (known.stream.head, Some(known.projection), known.tail_bytes),
-            None => reader
-                .snapshot(&stream)?
-                .map_or((Head::default(), None, 0), |it| (it.head, Some(it.projection), 0)),
+        // Events are news only in a run that this connection had seen before.
+        let mut journal = if known.is_some() { self.journal.as_mut() } else { None };
+        let mut tail_bytes = known.as_ref().map_or(0, |known| known.tail_bytes);
+        let start = match known {
+            Some(known) => Some(Snapshot { head: known.stream.head, projection: known.projection }),
+            None => reader.snapshot(&stream)?,
         };
-        let mut changed = false;
+        let mut head = start.as_ref().map(|start| start.head).unwrap_or_default();
+        let mut state = start.map(|start| start.projection);
+
+        let mut settings_changed = false;
         reader.follow(&stream, &mut head, stream.head.length, |record, bytes| {
             Projection::fold(&mut state, &record, reader)?;
-            changed |= matches!(record.event.fact, Fact::SettingsChanged(_));
+            settings_changed |= matches!(record.event.fact, Fact::SettingsChanged(_));
             tail_bytes += bytes;
-            journal.iter_mut().for_each(|journal| journal.push(record.clone()));
+            if let Some(journal) = &mut journal {
+                journal.push(record);
+            }
             Ok(())
         })?;
         let projection = state.ok_or_else(|| Error::corrupt(format!("{id} has no events")))?;
-        if changed {
+        if settings_changed {
             projection.check_settings().map_err(|error| chain::at(error, id, head.length))?;
         }
         let loaded =
             Loaded { tail_bytes, current_at: self.data_version, ..Loaded::new(stream, projection) };
-        loaded.summary.check(&stored).map_err(|error| error.at(id))?;
+        loaded.summary.check(&stored_summary).map_err(|error| error.at(id))?;
         Ok(loaded)
     }
 }

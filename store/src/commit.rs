@@ -1,60 +1,24 @@
-//! The one commit path: look up the request ID, decide, append.
+//! The one commit path: look up the idempotency key, ask the core to decide, and append its facts.
 
 use std::sync::Arc;
 
-use midrun_core::actor::Caller;
-use midrun_core::command::{self, Command};
-use midrun_core::decision::{Context, Decision, Sequel};
-use midrun_core::duty::{self, Duty};
-use midrun_core::event::{Event, Request};
-use midrun_core::id::{RequestKey, RunId, check_name};
+use midrun_core::decide::command::Command;
+use midrun_core::decide::owner::OwnerCommand;
+use midrun_core::decide::{AfterCommit, Call, Caller, Decision, DecisionContext, command, owner};
+use midrun_core::log::RunId;
 use midrun_core::message::{Outgoing, compose};
 use midrun_core::run::Message;
 use midrun_core::workflow::Definition;
 use midrun_core::{Code, Error, Result};
-use serde::Serialize;
+use midrun_projections::Committed;
 
-use crate::{Lease, Stream, Transaction};
+use crate::{Lease, Transaction};
 
-/// Who is writing, and under which request ID.
-#[derive(Clone, Copy, Debug)]
-pub struct Call<'a> {
-    pub caller: &'a Caller,
-    pub key: Option<&'a RequestKey>,
-}
-
-/// A command that has been carried out.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Committed {
-    /// Its first event. There is none if it found nothing to do.
-    pub event: Option<Event>,
-    /// It was carried out by an earlier request with the same ID.
-    pub repeated: bool,
-}
-
-impl Committed {
-    /// The receipt that `read` finds in its event.
-    pub fn receipt<T>(self, read: fn(Event, bool) -> Option<T>) -> Result<T> {
-        let receipt = self.event.and_then(|event| read(event, self.repeated));
-        receipt.ok_or_else(|| Error::corrupt("the event of this request is of another type"))
-    }
-}
-
-impl Call<'_> {
-    pub(crate) fn request(self, content: &impl Serialize) -> Result<Option<Request>> {
-        let Some(key) = self.key else { return Ok(None) };
-        check_name("request ID", key.as_str())?;
-        Ok(Some(Request::new(key.clone(), content)))
-    }
-
-    /// Tells a refused caller how it was classified.
-    pub fn explain(self, error: Error) -> Error {
-        if error.code() == Code::NotPermitted {
-            error.and(self.caller.explanation())
-        } else {
-            error
-        }
-    }
+/// What came of an owner's command.
+#[derive(Debug, Default)]
+pub struct OwnerOutcome {
+    pub recorded: bool,
+    pub after_commit: Option<AfterCommit>,
 }
 
 impl Transaction<'_> {
@@ -67,42 +31,40 @@ impl Transaction<'_> {
         command: &Command,
     ) -> Result<Result<Committed>> {
         let definition = self.definition(id)?;
-        let (loaded, actor) = (&self.cache.runs[id], &call.caller.actor);
-        let request = match call.request(command) {
+        let loaded = &self.cache.runs[id];
+        let request = match call.keyed_request(command) {
             Ok(request) => request,
             Err(error) => return Ok(Err(error)),
         };
-        if let Some(earlier) = self.earlier(&loaded.stream, call, request.as_ref())? {
-            return Ok(earlier.map(|event| Committed { event: Some(event), repeated: true }));
+        if let Some(request) = &request
+            && let Some(earlier) = self.reader.keyed_event(&loaded.stream, &request.id)?
+        {
+            let checked = call.check_repeat(request, &earlier);
+            return Ok(checked.map(|()| Committed { event: Some(earlier), repeated: true }));
         }
-        let cx = Context {
-            actor,
-            key: call.key,
-            now: self.now,
-            definition: &definition,
-            values: self.reader,
-        };
-        let Decision { facts, stash, sequel } = match command::decide(loaded.run(), command, cx) {
+
+        let decision = match command::decide(loaded.run(), command, self.context(call, &definition))
+        {
             Ok(decision) => decision,
-            Err(error) => return Ok(Err(call.explain(error))),
+            Err(refusal) => return Ok(Err(call.caller.explain(refusal))),
         };
-        self.store(&stash)?;
-        if let Some(Sequel::Refuse(error)) = sequel {
-            // A refusal does not use up its request ID.
-            self.append(id, call.caller, None, facts)?;
-            return Ok(Err(call.explain(error)));
+        self.save_values(&decision.new_values)?;
+        if let Some(AfterCommit::Refuse(refusal)) = decision.after_commit {
+            // A refusal does not use up its key.
+            self.append(id, call.caller, None, decision.facts)?;
+            return Ok(Err(call.caller.explain(refusal)));
         }
-        let first = self.append(id, call.caller, request, facts)?;
+        let first = self.append(id, call.caller, request, decision.facts)?;
         Ok(Ok(Committed { event: first.map(|record| record.event), repeated: false }))
     }
 
-    /// Carries out an owner's duty. Returns whether it recorded anything, and what is to follow.
-    pub fn duty(
+    /// Carries out a command of the owner that holds `lease`.
+    pub fn owner_command(
         &mut self,
         lease: &Lease,
         id: &RunId,
-        duty: Duty<'_>,
-    ) -> Result<(bool, Option<Sequel>)> {
+        command: OwnerCommand<'_>,
+    ) -> Result<OwnerOutcome> {
         self.check_lease(lease)?;
         let definition = self.definition(id)?;
         let run = self.cache.runs[id].run();
@@ -113,51 +75,32 @@ impl Transaction<'_> {
             ));
         }
         let caller = &Caller::OWNER;
-        let cx = Context {
-            actor: &caller.actor,
-            key: None,
-            now: self.now,
-            definition: &definition,
-            values: self.reader,
-        };
-        let Decision { facts, stash, sequel } = duty::decide(run, duty, cx)?;
-        self.store(&stash)?;
-        Ok((self.append(id, caller, None, facts)?.is_some(), sequel))
+        let Decision { facts, new_values, after_commit } =
+            owner::decide(run, command, self.context(caller.call(), &definition))?;
+        self.save_values(&new_values)?;
+        let recorded = self.append(id, caller, None, facts)?.is_some();
+        Ok(OwnerOutcome { recorded, after_commit })
     }
 
+    /// The text of one of the run's messages.
     pub fn compose(&mut self, id: &RunId, message: &Message) -> Result<Outgoing> {
         let definition = self.definition(id)?;
         compose(self.cache.runs[id].run(), message, &definition, self.reader)
     }
 
-    /// Refreshes the run, and returns what it recorded.
-    pub fn definition(&mut self, id: &RunId) -> Result<Arc<Definition>> {
+    /// Brings the run up to date, and returns the workflow that it recorded.
+    fn definition(&mut self, id: &RunId) -> Result<Arc<Definition>> {
         let hash = self.run(id)?.definition;
         self.cache.definition(self.reader, hash)
     }
 
-    /// The event of an earlier request with this ID, or the conflict with it.
-    pub(crate) fn earlier(
-        &self,
-        stream: &Stream,
-        call: Call<'_>,
-        request: Option<&Request>,
-    ) -> Result<Option<Result<Event>>> {
-        let Some(request) = request else { return Ok(None) };
-        let Some(number) = self.reader.request(stream, &request.id)? else { return Ok(None) };
-        let event = self.reader.record(stream, number)?.event;
-        if event.request.as_ref() == Some(request) && event.actor == call.caller.actor {
-            return Ok(Some(Ok(event)));
+    fn context<'a>(&'a self, call: Call<'a>, definition: &'a Definition) -> DecisionContext<'a> {
+        DecisionContext {
+            actor: &call.caller.actor,
+            key: call.key,
+            now: self.now,
+            definition,
+            values: self.reader,
         }
-        let how = if event.actor == call.caller.actor {
-            "with other content"
-        } else {
-            "by another actor"
-        };
-        Ok(Some(Err(Error::new(
-            Code::RequestConflict,
-            format!("the request ID `{}` was used {how}", request.id),
-        )
-        .with_hint("use a new request ID for a new request"))))
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use midrun_core::{Code, Error, Result};
+use midrun_core::{Advice, Code, Error, Result};
 
 /// Tells a file from another that later takes its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub fn resolve(path: &Path) -> Result<Option<PathBuf>> {
             Code::UnsupportedStore,
             "this is not an ordinary file, so it is not a midrun store",
         )
-        .with_hint("it was left untouched. Name a file with --db")),
+        .with_hint(Advice::ChooseStore)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(Error::io("open the store", error)),
     }
@@ -64,7 +64,5 @@ pub fn create(path: &Path) -> Result<PathBuf> {
         OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
         fs::canonicalize(path)
     };
-    create().map_err(|error| {
-        Error::io("create the store", error).with_hint("choose another place with --db")
-    })
+    create().map_err(|error| Error::io("create the store", error).with_hint(Advice::CheckStorePath))
 }

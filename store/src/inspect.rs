@@ -1,5 +1,6 @@
 //! What verification and export ask of the tables.
 
+use midrun_core::log::RunId;
 use midrun_core::{Error, Hash, Result};
 use midrun_projections::Summary;
 use rusqlite::params;
@@ -19,7 +20,7 @@ pub struct Tables {
 }
 
 impl Reader {
-    pub fn tables(&self, id: &midrun_core::id::RunId) -> Result<Tables> {
+    pub fn tables(&self, id: &RunId) -> Result<Tables> {
         self.consistently(|| {
             let stream = self.stream(id)?;
             Ok(Tables {
@@ -67,9 +68,11 @@ impl Reader {
         let runs = "SELECT 'runs has a row for stream ' || stream || ', which is not a run'
             FROM runs WHERE stream NOT IN (SELECT key FROM streams WHERE key > 0)";
         let mut faults = Vec::new();
-        let log = [events, unnumbered, "PRAGMA integrity_check(streams)"];
-        let tables = [runs, "PRAGMA integrity_check(runs)"].into_iter().filter(|_| projections);
-        for sql in log.into_iter().chain(tables) {
+        let mut queries = vec![events, unnumbered, "PRAGMA integrity_check(streams)"];
+        if projections {
+            queries.extend([runs, "PRAGMA integrity_check(runs)"]);
+        }
+        for sql in queries {
             let found: Vec<String> = self.all(sql, [], |row| row.get(0))?;
             faults.extend(found.into_iter().filter(|fault| fault != "ok").map(Error::corrupt));
         }
@@ -77,11 +80,13 @@ impl Reader {
             "SELECT hash, body FROM blobs WHERE hash NOT IN (SELECT hash FROM uses)",
             [],
             |row| {
-                let (hash, body) = (row.get_ref(0)?.as_bytes()?, row.get_ref(1)?.as_bytes()?);
-                let sound = Hash::of(body).0 == hash;
-                faults.extend((!sound).then(|| {
-                    Error::corrupt("a value that no stream uses does not match its hash")
-                }));
+                let hash = row.get_ref(0)?.as_bytes()?;
+                let body = row.get_ref(1)?.as_bytes()?;
+                if Hash::of(body).0 != hash {
+                    faults.push(Error::corrupt(
+                        "a value that no stream uses does not match its hash",
+                    ));
+                }
                 Ok(Ok(()))
             },
         )?;

@@ -3,20 +3,16 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use midrun_core::chain::{self, Head};
-use midrun_core::event::Record;
-use midrun_core::fact::Fact;
-use midrun_core::id::{RequestKey, RunId};
-use midrun_core::payload::{Values, read_value};
+use midrun_core::log::chain::Head;
+use midrun_core::log::fact::Fact;
+use midrun_core::log::{Event, IdempotencyKey, Record, RunId, Values, chain, read_value};
 use midrun_core::text::clip;
-use midrun_core::{Code, Error, Hash, Result};
+use midrun_core::{Advice, Code, Error, Hash, Result};
 use rusqlite::params;
 use serde_json::Value;
 
 use crate::Reader;
 
-/// Parsed values are kept until their text adds up to this much.
-const VALUE_CACHE_BYTES: usize = 8 << 20;
 /// Long scans read this many events at a time, so that no read holds up the write-ahead log.
 const BATCH: u64 = 4096;
 
@@ -94,7 +90,7 @@ impl Reader {
         );
         found.map_err(|error| error.at(id))?.ok_or_else(|| {
             Error::new(Code::NotFound, format!("there is no run `{}`", clip(id.as_str(), 60)))
-                .with_hint("`midrun runs` lists them")
+                .with_hint(Advice::SeeRuns)
         })
     }
 
@@ -131,7 +127,8 @@ impl Reader {
             let mut seen = 0;
             self.each(&sql, [stream.key, next, last], |row| {
                 let row = Row::read(row)?;
-                (next, seen) = (row.number + 1, seen + 1);
+                next = row.number + 1;
+                seen += 1;
                 Ok(visit(row))
             })?;
             if seen < BATCH {
@@ -152,11 +149,7 @@ impl Reader {
         self.scan(stream, head.length + 1..=last, |row| {
             visit(row.follow(&stream.id, head)?, row.body.len())
         })?;
-        if last >= stream.head.length || head.length < last {
-            head.ends_at(&stream.id, stream.head)
-        } else {
-            Ok(())
-        }
+        check_end(stream, *head, last)
     }
 
     /// Reads some of the checked events after `head`, with their stored bytes, and moves `head` along.
@@ -171,9 +164,7 @@ impl Reader {
             batch.push((row.follow(&stream.id, head)?, row.body.to_vec()));
             Ok(())
         })?;
-        if last == stream.head.length || head.length < last {
-            head.ends_at(&stream.id, stream.head)?;
-        }
+        check_end(stream, *head, last)?;
         Ok(batch)
     }
 
@@ -199,7 +190,9 @@ impl Reader {
             Row::COLUMNS
         );
         // Most callers want a screenful, so the batches start small.
-        let (mut last, mut size, kinds) = (stream.head.length, 64, kinds.join(" "));
+        let mut size = 64;
+        let mut last = stream.head.length;
+        let kinds = kinds.join(" ");
         loop {
             let rows = self.all(&sql, params![stream.key, last, kinds, size], |row| {
                 Row::read(row).map(|row| (row.number, row.record()))
@@ -248,15 +241,21 @@ impl Reader {
     pub fn after_position(&self, position: i64) -> Result<Vec<(i64, Record)>> {
         let sql = format!("{} WHERE position > ?1 ORDER BY position LIMIT {BATCH}", Row::COLUMNS);
         let rows = self.all(&sql, [position], |row| {
-            Row::read(row).map(|it| Ok((it.position, it.record()?)))
+            Row::read(row).map(|row| Ok((row.position, row.record()?)))
         })?;
         rows.into_iter().collect()
     }
 
-    /// The number of the event that carried this request ID.
-    pub fn request(&self, stream: &Stream, id: &RequestKey) -> Result<Option<u64>> {
+    /// The number of the event that carried this idempotency key.
+    pub fn request(&self, stream: &Stream, id: &IdempotencyKey) -> Result<Option<u64>> {
         let sql = "SELECT number FROM requests WHERE stream = ?1 AND id = ?2";
         self.first(sql, params![stream.key, id.as_str()], |row| row.get(0))
+    }
+
+    /// The event that carried this idempotency key.
+    pub fn keyed_event(&self, stream: &Stream, key: &IdempotencyKey) -> Result<Option<Event>> {
+        let Some(number) = self.request(stream, key)? else { return Ok(None) };
+        Ok(Some(self.record(stream, number)?.event))
     }
 
     /// Shows `read` the unchecked text of a stored value, if there is one.
@@ -270,19 +269,23 @@ impl Reader {
 
 impl Values for Reader {
     fn value(&self, hash: Hash) -> Result<Arc<Value>> {
-        if let Some(value) = self.values.borrow().0.get(&hash) {
-            return Ok(value.clone());
+        if let Some(value) = self.values.borrow_mut().get(hash) {
+            return Ok(value);
         }
-        let (value, size) =
+        let (value, bytes) =
             self.blob(hash, |text| Ok((read_value(hash, text)?, text.map_or(0, <[u8]>::len))))?;
-        let (cached, bytes) = &mut *self.values.borrow_mut();
-        if *bytes > VALUE_CACHE_BYTES {
-            (*cached, *bytes) = Default::default();
-        }
-        *bytes += size;
-        cached.insert(hash, value.clone());
+        self.values.borrow_mut().insert(hash, value.clone(), bytes);
         Ok(value)
     }
+}
+
+/// After reading as far as event `last`, checks that the stream ends where its table says. That can be
+/// known only if the read was meant to reach the end, or found no more events before `last`.
+fn check_end(stream: &Stream, reached: Head, last: u64) -> Result<()> {
+    if last >= stream.head.length || reached.length < last {
+        reached.ends_at(&stream.id, stream.head)?;
+    }
+    Ok(())
 }
 
 fn stream(row: &rusqlite::Row<'_>) -> rusqlite::Result<Stream> {

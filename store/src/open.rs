@@ -3,21 +3,20 @@
 use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use midrun_core::{Code, Error, Result, VERSION};
+use midrun_core::log::FORMAT;
+use midrun_core::{Advice, Code, Error, Result};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::Wal;
 use rusqlite::wal::CheckpointMode;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::db::{RESTORE, Reader, explain};
-use crate::file::{self, FileId, beside, size};
-use crate::{Store, patience};
+use crate::file::{self, beside, size};
+use crate::sqlite_error::{explain, not_a_store};
+use crate::{Reader, Store, busy_handler};
 
-/// The version of the log format, kept in SQLite's `user_version`.
-pub const FORMAT: i64 = 2;
 /// "mdrn" in ASCII.
 const APPLICATION_ID: i64 = 0x6d64_726e;
 const PAGE_BYTES: u64 = 4096;
@@ -49,20 +48,10 @@ impl Store {
 
     /// A store in memory, shared by this process's connections of the same name until the last closes.
     pub fn in_memory(name: &str) -> Result<Self> {
-        let mut store =
-            Self::new(Connection::open(format!("file:/{name}?vfs=memdb")).map_err(explain)?, None)?;
+        let connection = Connection::open(format!("file:/{name}?vfs=memdb")).map_err(explain)?;
+        let mut store = Self::new(Reader::new(connection)?, None);
         store.initialise()?;
         Ok(store)
-    }
-
-    fn new(connection: Connection, path: Option<PathBuf>) -> Result<Self> {
-        Ok(Self {
-            reader: Reader::new(connection)?,
-            cache: crate::Cache::default(),
-            file: path.as_deref().and_then(FileId::of),
-            path,
-            turnstile: None,
-        })
     }
 
     /// The connection, and whether the file is still blank.
@@ -70,19 +59,22 @@ impl Store {
         let is_writable = rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
         // SQLite would leave read-only files beside it, which would later keep writers out.
         if !is_writable && !beside(path, "-shm").exists() {
-            return Self::connect_alone(path);
+            return Self::connect_read_only(path);
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        match Self::adopt(Connection::open_with_flags(path, flags).map_err(explain)?, path) {
+        match Self::check_identity(Connection::open_with_flags(path, flags).map_err(explain)?, path)
+        {
             // Even a reader needs a file beside the store, for which there may be no room or no right.
-            Err(error) if error.code() == Code::Io => Self::connect_alone(path).map_err(|_| error),
+            Err(error) if error.code() == Code::Io => {
+                Self::connect_read_only(path).map_err(|_| error)
+            }
             connected => connected,
         }
     }
 
     /// A connection that only reads, and creates nothing. It takes no locks, which is sound because
     /// nobody can write while the file that SQLite shares between connections cannot be made.
-    fn connect_alone(path: &Path) -> Result<(Self, bool)> {
+    fn connect_read_only(path: &Path) -> Result<(Self, bool)> {
         let has_log = size(&beside(path, "-wal")) > 0;
         let options = if has_log { "vfs=unix-none" } else { "immutable=1" };
         let uri = format!(
@@ -95,19 +87,20 @@ impl Store {
         let connection = Connection::open_with_flags(uri, flags).map_err(explain)?;
         // In this mode SQLite keeps the index of the write-ahead log in memory.
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE").map_err(explain)?;
-        Self::adopt(connection, path)
+        Self::check_identity(connection, path)
     }
 
     /// Checks that the connection is to a store, or to a blank file, and says which.
-    fn adopt(mut connection: Connection, path: &Path) -> Result<(Self, bool)> {
-        let (bytes, logged) = (size(path), size(&beside(path, "-wal")) > 0);
-        connection.busy_handler(Some(patience::wait)).map_err(explain)?;
+    fn check_identity(mut connection: Connection, path: &Path) -> Result<(Self, bool)> {
+        let bytes = size(path);
+        let has_log = size(&beside(path, "-wal")) > 0;
+        connection.busy_handler(Some(busy_handler::wait)).map_err(explain)?;
         connection.wal_hook(Some(checkpoint)).map_err(explain)?;
         // Closing would fold a write-ahead log into the file, which may not be ours to change.
         connection
-            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, logged)
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)
             .map_err(explain)?;
-        let store = Self::new(connection, Some(path.into()))?;
+        let store = Self::new(Reader::new(connection)?, Some(path.into()));
         let reader = &store.reader;
         let blank =
             reader.consistently(|| match reader.number("PRAGMA application_id", [])? {
@@ -118,11 +111,11 @@ impl Store {
                 {
                     Ok(true)
                 }
-                _ => Err(foreign()),
+                _ => Err(not_a_store()),
             })?;
-        if !blank && !logged && bytes % PAGE_BYTES != 0 {
+        if !blank && !has_log && !bytes.is_multiple_of(PAGE_BYTES) {
             return Err(Error::corrupt("the store is cut short: it ends in the middle of a page")
-                .with_hint(RESTORE));
+                .with_hint(Advice::RestoreOrChooseStore));
         }
         reader
             .connection
@@ -149,41 +142,6 @@ impl Store {
         });
         created.inspect_err(|_| reader.roll_back())
     }
-
-    pub(crate) fn prepare_for_writing(&self) -> Result<()> {
-        if self.reader.connection.is_readonly(rusqlite::MAIN_DB).map_err(explain)? {
-            return Err(Error::io("write to the store", "it is read-only, or its disk is full"));
-        }
-        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-            PRAGMA journal_size_limit = 8388608;";
-        // The first switch to WAL does not consult the busy handler.
-        let mut tries = 0;
-        loop {
-            match self.reader.connection.execute_batch(pragmas).map_err(explain) {
-                Err(error) if error.code() == Code::Busy && patience::wait(tries) => tries += 1,
-                result => return result,
-            }
-        }
-    }
-}
-
-impl Reader {
-    /// The store's format, which must be one that this release reads.
-    pub fn format(&self) -> Result<i64> {
-        let format = self.number("PRAGMA user_version", [])?;
-        check_format("the store", format).map(|()| format)
-    }
-}
-
-/// Refuses a store, an export or an anchor of a format that this release does not know.
-pub fn check_format(what: &str, format: i64) -> Result<()> {
-    if (1..=FORMAT).contains(&format) {
-        return Ok(());
-    }
-    let message =
-        format!("{what} has format {format}, and midrun {VERSION} reads formats 1 to {FORMAT}");
-    Err(Error::new(Code::UnsupportedStore, message)
-        .with_hint("it was left untouched. Upgrade midrun"))
 }
 
 /// Follows each commit. SQLite's own checkpoint lets the next writer in before it is done, so under a
@@ -191,12 +149,7 @@ pub fn check_format(what: &str, format: i64) -> Result<()> {
 fn checkpoint(log: &mut Wal, pages: i32) -> rusqlite::Result<()> {
     if pages >= LOG_PAGES {
         // The commit stands either way, and the next one tries again.
-        let _ = patience::without_waiting(|| log.checkpoint_v2(CheckpointMode::FULL));
+        let _ = busy_handler::without_waiting(|| log.checkpoint_v2(CheckpointMode::FULL));
     }
     Ok(())
-}
-
-pub fn foreign() -> Error {
-    Error::new(Code::UnsupportedStore, "this file is not a midrun store")
-        .with_hint("it was left untouched. Choose another with --db")
 }

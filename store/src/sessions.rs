@@ -1,35 +1,10 @@
-//! Who owns each session, and the epoch that fences out the owner before.
+//! The table of sessions: taking one, leaving it, and noticing that another owner has taken it.
 
-use midrun_core::id::SessionId;
+use midrun_core::log::SessionId;
 use midrun_core::{Code, Error, Result};
 use rusqlite::params;
-use serde::{Deserialize, Serialize};
 
-use crate::{Reader, Transaction};
-
-/// A process, told apart from a later one with the same ID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: u32,
-    pub started: u64,
-}
-
-/// The process that took a session last. Only the session's lock says whether it is still alive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Holder {
-    pub owner: Process,
-    /// The agent that it is connected to.
-    pub serves: Option<Process>,
-}
-
-/// The right to carry out a session's duties, until another owner takes it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Lease {
-    pub session: SessionId,
-    /// The owner before this one died, and did not leave.
-    pub after_crash: bool,
-    epoch: i64,
-}
+use crate::{Holder, Lease, Reader, Transaction};
 
 impl Transaction<'_> {
     /// Raises the session's epoch. The caller holds the session's lock.
@@ -37,7 +12,9 @@ impl Transaction<'_> {
         self.cache.lease = None;
         let owned = "SELECT count(*) FROM sessions WHERE name = ?1 AND owner NOTNULL";
         let after_crash = self.reader.number(owned, [session.as_str()])? > 0;
-        let sql = "INSERT INTO sessions VALUES (?1, 1, ?2)
+        // Pruning deletes a session's row. If the next row counted from 1 again, an owner that was
+        // replaced long ago could find that its epoch is the current one.
+        let sql = "INSERT INTO sessions VALUES (?1, 1 + (random() & 0xFFFFFFFFFFFF), ?2)
             ON CONFLICT DO UPDATE SET epoch = epoch + 1, owner = ?2 RETURNING epoch";
         let epoch = self
             .reader
@@ -61,8 +38,7 @@ impl Transaction<'_> {
             return Err(Error::new(
                 Code::SessionBusy,
                 "another process has taken this session over",
-            )
-            .with_hint("`midrun status` shows where its run stands"));
+            ));
         }
         self.cache.lease = Some(lease.clone());
         Ok(())

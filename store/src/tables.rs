@@ -1,8 +1,7 @@
 //! The projection tables: summaries, snapshots, request IDs and the values that each run uses.
 
-use midrun_core::chain::Head;
-use midrun_core::event::Event;
-use midrun_core::id::{RunId, SessionId};
+use midrun_core::log::chain::Head;
+use midrun_core::log::{Event, RunId, SessionId};
 use midrun_core::time::Timestamp;
 use midrun_core::{Error, Hash, Result};
 use midrun_projections::{Projection, Summary};
@@ -28,6 +27,18 @@ pub struct Filter<'a> {
     pub limit: Option<usize>,
 }
 
+impl<'a> Filter<'a> {
+    /// The session's runs that are unfinished or have messages to send.
+    pub fn open_in(session: &'a SessionId) -> Self {
+        Self { session: Some(session), open: true, ..Self::default() }
+    }
+
+    /// Only the newest `limit` of them.
+    pub fn newest(self, limit: usize) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+}
+
 /// A run's state after one of its events.
 pub struct Snapshot {
     pub head: Head,
@@ -37,8 +48,9 @@ pub struct Snapshot {
 impl Reader {
     /// The runs that match, newest first.
     pub fn runs(&self, filter: Filter<'_>) -> Result<Vec<Summary>> {
-        let prefix =
-            filter.prefix.map(|it| format!("run-{}", it.strip_prefix("run-").unwrap_or(it)));
+        let prefix = filter
+            .prefix
+            .map(|typed| format!("run-{}", typed.strip_prefix("run-").unwrap_or(typed)));
         let session = filter.session.map(SessionId::as_str);
         let conditions = [
             ("name BETWEEN :prefix AND :prefix || 'z'", ":prefix", prefix.as_deref()),
@@ -58,16 +70,16 @@ impl Reader {
     }
 
     pub fn summary(&self, id: &RunId) -> Result<Summary> {
-        let found = self.first(&format!("{SUMMARY} WHERE name = ?1"), [id.as_str()], summary);
-        match found
-            .map_err(|error| error.at(format_args!("{id}, in the table of runs")).in_projection())?
-        {
-            Some(summary) => Ok(summary),
-            None => self.stream(id).and_then(|_| {
-                Err(Error::corrupt(format!("{id} is missing from the table of runs"))
-                    .in_projection())
-            }),
+        let found =
+            self.first(&format!("{SUMMARY} WHERE name = ?1"), [id.as_str()], summary).map_err(
+                |error| error.at(format_args!("{id}, in the table of runs")).in_projection(),
+            )?;
+        if let Some(summary) = found {
+            return Ok(summary);
         }
+        // If it has no stream either, there is simply no such run.
+        self.stream(id)?;
+        Err(Error::corrupt(format!("{id} is missing from the table of runs")).in_projection())
     }
 
     /// The stream's snapshot, checked against the log's word on the event that it follows.
@@ -75,16 +87,11 @@ impl Reader {
         let sql = "SELECT s.number, seal, state, hash FROM snapshots s
             LEFT JOIN events USING (stream, number) WHERE s.stream = ?1 AND layout = ?2";
         let found = self.first(sql, params![stream.key, Projection::LAYOUT], |row| {
-            let (length, seal, state) =
-                (row.get(0)?, row.get_ref(1)?.as_bytes()?, row.get_ref(2)?.as_bytes()?);
-            let hash =
-                row.get::<_, Option<_>>(3)?.map(Hash).filter(|hash| hash.link(state).0 == seal);
-            let snapshot = hash.and_then(|hash| {
-                Some(Snapshot {
-                    head: Head { hash, length },
-                    projection: serde_json::from_slice(state).ok()?,
-                })
-            });
+            let length = row.get(0)?;
+            let seal = row.get_ref(1)?.as_bytes()?;
+            let state = row.get_ref(2)?.as_bytes()?;
+            let hash = row.get::<_, Option<_>>(3)?.map(Hash);
+            let snapshot = hash.and_then(|hash| unseal(Head { hash, length }, seal, state));
             Ok(snapshot.ok_or_else(|| Error::corrupt(format!("it does not match event {length}"))))
         });
         let place = format_args!("{}, its snapshot", stream.id);
@@ -101,7 +108,9 @@ impl Reader {
     pub(crate) fn save_summary(&self, stream: &Stream, summary: &Summary) -> Result<()> {
         let Summary { workflow, session, folder, created, ended, phase, open, abandoned, .. } =
             summary;
-        let (session, ended, phase) = (session.as_str(), ended.map(|at| at.0), phase.to_string());
+        let session = session.as_str();
+        let ended = ended.map(|at| at.0);
+        let phase = phase.to_string();
         let row = params![
             stream.key, workflow, session, folder, created.0, ended, phase, open, abandoned
         ];
@@ -114,17 +123,29 @@ impl Reader {
             let row = params![stream.key, request.id.as_str(), event.number];
             self.execute("INSERT INTO requests VALUES (?1, ?2, ?3)", row)?;
         }
-        event.fact.values().into_iter().try_for_each(|hash| {
-            self.execute("INSERT OR IGNORE INTO uses VALUES (?1, ?2)", params![stream.key, hash.0])
-                .map(drop)
-        })
+        for hash in event.fact.values() {
+            self.execute(
+                "INSERT OR IGNORE INTO uses VALUES (?1, ?2)",
+                params![stream.key, hash.0],
+            )?;
+        }
+        Ok(())
     }
 
     pub(crate) fn drop_projections(&self, stream: &Stream) -> Result<()> {
-        PROJECTIONS.iter().try_for_each(|table| {
-            self.execute(&format!("DELETE FROM {table} WHERE stream = ?1"), [stream.key]).map(drop)
-        })
+        for table in PROJECTIONS {
+            self.execute(&format!("DELETE FROM {table} WHERE stream = ?1"), [stream.key])?;
+        }
+        Ok(())
     }
+}
+
+/// A snapshot's seal links its state to the hash of the event that it follows.
+fn unseal(head: Head, seal: &[u8], state: &[u8]) -> Option<Snapshot> {
+    if head.hash.link(state).0 != seal {
+        return None;
+    }
+    Some(Snapshot { head, projection: serde_json::from_slice(state).ok()? })
 }
 
 fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {

@@ -1,11 +1,9 @@
 //! A write transaction: appending events and keeping their projections in step.
 
 use midrun_core::Result;
-use midrun_core::actor::Caller;
-use midrun_core::event::{Event, Record, Request};
-use midrun_core::fact::Fact;
-use midrun_core::id::RunId;
-use midrun_core::payload::Stash;
+use midrun_core::decide::Caller;
+use midrun_core::log::fact::Fact;
+use midrun_core::log::{Event, FORMAT, KeyedRequest, NewValues, Record, RunId};
 use midrun_core::run::Run;
 use midrun_core::time::Timestamp;
 use midrun_projections::Summary;
@@ -24,26 +22,42 @@ pub struct Transaction<'a> {
     pub(crate) now: Timestamp,
     /// It has added an event, which an earlier release might not be able to read.
     appended: bool,
-    /// The runs that it has appended to, and whether their tables have yet to hear of it.
-    pub(crate) touched: Vec<(RunId, bool)>,
+    touched: Vec<Touched>,
+    /// How long the journal was when it began.
     journal_length: usize,
 }
 
+/// A run that a transaction has appended to.
+struct Touched {
+    run: RunId,
+    /// Its head, summary and snapshot have been written since.
+    is_flushed: bool,
+}
+
 impl<'a> Transaction<'a> {
-    pub(crate) fn new(reader: &'a Reader, cache: &'a mut Cache, now: Timestamp) -> Self {
+    /// Takes charge of the transaction that has just begun on `reader`.
+    pub(crate) fn begin(reader: &'a Reader, cache: &'a mut Cache, now: Timestamp) -> Result<Self> {
         let journal_length = cache.journal.as_ref().map_or(0, Vec::len);
-        Self { reader, cache, now, appended: false, touched: Vec::new(), journal_length }
+        let transaction =
+            Self { reader, cache, now, appended: false, touched: Vec::new(), journal_length };
+        transaction.cache.observe(reader)?;
+        Ok(transaction)
     }
 
-    pub(crate) fn catch_up(&mut self) -> Result<()> {
-        self.cache.observe(self.reader)
+    pub(crate) fn commit(mut self) -> Result<()> {
+        self.flush()?;
+        self.upgrade()?;
+        self.reader.execute("COMMIT", [])?;
+        self.touched.clear();
+        self.cache.overtaken = false;
+        Ok(())
     }
 
     /// Marks a store of an earlier format as this one's, along with the first event that is added to
     /// it. The tables are the same, and no event is rewritten.
-    pub(crate) fn upgrade(&mut self) -> Result<()> {
-        if self.appended && self.cache.format < crate::FORMAT {
-            self.reader.execute(&format!("PRAGMA user_version = {}", crate::FORMAT), [])?;
+    fn upgrade(&mut self) -> Result<()> {
+        if self.appended && self.cache.format < FORMAT {
+            self.reader.execute(&format!("PRAGMA user_version = {FORMAT}"), [])?;
             // The format is read again, since this transaction may yet fail.
             self.cache.data_version = None;
         }
@@ -64,11 +78,6 @@ impl<'a> Transaction<'a> {
         self.cache.runs.contains_key(id)
     }
 
-    /// Whether [`Self::run`] has nothing to read.
-    pub fn is_current(&self, id: &RunId) -> bool {
-        self.cache.is_current(id)
-    }
-
     /// The current state of a run.
     pub fn run(&mut self, id: &RunId) -> Result<&Run> {
         self.cache.refresh(self.reader, id).map(|loaded| &loaded.projection.run)
@@ -76,7 +85,9 @@ impl<'a> Transaction<'a> {
 
     /// The current states of several runs.
     pub fn runs(&mut self, ids: &[RunId]) -> Result<Vec<&Run>> {
-        ids.iter().try_for_each(|id| self.run(id).map(drop))?;
+        for id in ids {
+            self.run(id)?;
+        }
         Ok(ids.iter().map(|id| self.cache.runs[id].run()).collect())
     }
 
@@ -86,7 +97,7 @@ impl<'a> Transaction<'a> {
         &mut self,
         id: &RunId,
         caller: &Caller,
-        mut request: Option<Request>,
+        mut request: Option<KeyedRequest>,
         facts: Vec<Fact>,
     ) -> Result<Option<Record>> {
         let mut first = None;
@@ -98,7 +109,9 @@ impl<'a> Transaction<'a> {
                 insert(self.reader, &mut loaded.stream, caller, self.now, request.take(), fact)?;
             loaded.projection.evolve(&record, self.reader)?;
             loaded.tail_bytes += bytes;
-            self.cache.journal.iter_mut().for_each(|journal| journal.push(record.clone()));
+            if let Some(journal) = &mut self.cache.journal {
+                journal.push(record.clone());
+            }
             first.get_or_insert(record);
         }
         Ok(first)
@@ -107,7 +120,7 @@ impl<'a> Transaction<'a> {
     pub(crate) fn append_to_index(
         &mut self,
         caller: &Caller,
-        request: Option<Request>,
+        request: Option<KeyedRequest>,
         fact: Fact,
     ) -> Result<()> {
         self.appended = true;
@@ -116,27 +129,28 @@ impl<'a> Transaction<'a> {
         save_head(self.reader, &index)
     }
 
-    pub(crate) fn store(&self, stash: &Stash) -> Result<()> {
-        stash.0.iter().try_for_each(|(hash, body)| {
-            // A copy that is already there may have been damaged, and new events must not lean on it.
-            let sql = "INSERT INTO blobs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2 WHERE body != ?2";
-            self.reader.execute(sql, params![hash.0, body]).map(drop)
-        })
+    pub(crate) fn save_values(&self, new_values: &NewValues) -> Result<()> {
+        // A copy that is already there may have been damaged, and new events must not lean on it.
+        let sql = "INSERT INTO blobs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2 WHERE body != ?2";
+        for (hash, body) in &new_values.0 {
+            self.reader.execute(sql, params![hash.0, body])?;
+        }
+        Ok(())
     }
 
     pub(crate) fn touch(&mut self, id: &RunId) {
         self.appended = true;
-        match self.touched.iter_mut().find(|(touched, _)| touched == id) {
-            Some((_, unflushed)) => *unflushed = true,
-            None => self.touched.push((id.clone(), true)),
+        match self.touched.iter_mut().find(|touched| touched.run == *id) {
+            Some(touched) => touched.is_flushed = false,
+            None => self.touched.push(Touched { run: id.clone(), is_flushed: false }),
         }
     }
 
     /// Writes each touched run's head, and its summary and snapshot if they are due.
     pub(crate) fn flush(&mut self) -> Result<()> {
-        for (id, unflushed) in self.touched.iter_mut().filter(|(_, unflushed)| *unflushed) {
-            *unflushed = false;
-            let Some(loaded) = self.cache.runs.get_mut(id) else { continue };
+        for touched in self.touched.iter_mut().filter(|touched| !touched.is_flushed) {
+            touched.is_flushed = true;
+            let Some(loaded) = self.cache.runs.get_mut(&touched.run) else { continue };
             save_head(self.reader, &loaded.stream)?;
             if !loaded.summary.describes(&loaded.projection.run) {
                 loaded.summary = Summary::of(&loaded.projection.run);
@@ -149,13 +163,6 @@ impl<'a> Transaction<'a> {
         }
         Ok(())
     }
-
-    pub(crate) fn finish(mut self, committed: bool) {
-        if committed {
-            self.touched.clear();
-            self.cache.overtaken = false;
-        }
-    }
 }
 
 impl Drop for Transaction<'_> {
@@ -164,11 +171,16 @@ impl Drop for Transaction<'_> {
         if !self.reader.connection.is_autocommit() {
             self.reader.roll_back();
         }
-        if !self.touched.is_empty() {
-            self.touched.iter().for_each(|(id, _)| drop(self.cache.runs.remove(id)));
-            self.cache.journal.iter_mut().for_each(|journal| journal.truncate(self.journal_length));
-            self.cache.data_version = None;
+        if self.touched.is_empty() {
+            return;
         }
+        for touched in &self.touched {
+            self.cache.runs.remove(&touched.run);
+        }
+        if let Some(journal) = &mut self.cache.journal {
+            journal.truncate(self.journal_length);
+        }
+        self.cache.data_version = None;
     }
 }
 
@@ -178,17 +190,17 @@ pub(crate) fn insert(
     stream: &mut Stream,
     caller: &Caller,
     at: Timestamp,
-    request: Option<Request>,
+    request: Option<KeyedRequest>,
     fact: Fact,
 ) -> Result<(Record, usize)> {
-    let (number, kind) = (stream.head.length + 1, fact.kind());
-    let (actor, source) = (caller.actor.clone(), caller.source.clone());
+    let number = stream.head.length + 1;
+    let kind = fact.kind();
     let (record, body) = stream.head.seal(Event {
-        actor,
+        actor: caller.actor.clone(),
         at,
         number,
         request,
-        source,
+        source: caller.source.clone(),
         stream: stream.id.clone(),
         fact,
     });

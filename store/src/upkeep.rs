@@ -2,50 +2,39 @@
 
 use std::collections::HashSet;
 
-use midrun_core::actor::Caller;
-use midrun_core::chain::Head;
-use midrun_core::command::not_for_models;
-use midrun_core::fact::Fact;
-use midrun_core::id::RunId;
+use midrun_core::decide::upkeep::DamagedRun;
+use midrun_core::decide::{Caller, upkeep};
+use midrun_core::log::RunId;
+use midrun_core::log::chain::Head;
+use midrun_core::log::fact::Fact;
 use midrun_core::time::Timestamp;
 use midrun_core::{Code, Error, Hash, Result};
-use midrun_projections::{Projection, Summary};
-use serde::Serialize;
+use midrun_projections::{Projection, Pruned, Summary};
 
-use crate::db::explain;
-use crate::{Call, Store, Transaction};
-
-/// A run that has been deleted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Pruned {
-    pub run_id: RunId,
-    pub workflow: String,
-    pub events: u64,
-}
+use crate::sqlite_error::explain;
+use crate::{Store, Transaction};
 
 impl Transaction<'_> {
     /// Cancels a run whose own stream cannot be trusted with another event.
-    pub fn abandon(&mut self, id: &RunId, call: Call<'_>) -> Result<()> {
-        let (stream, summary) = (self.reader.stream(id)?, self.reader.summary(id)?);
-        if call.caller.actor.session().is_some_and(|session| session != summary.session) {
-            not_for_models(&call.caller.actor, "cancel another session's run")
-                .map_err(|e| call.explain(e))?;
-        }
-        if !summary.open {
-            return Err(Error::new(
-                Code::RunFinished,
-                format!("{id} has ended: it is {}", summary.phase),
-            ));
-        }
+    pub fn abandon(&mut self, id: &RunId, caller: &Caller) -> Result<()> {
+        let stream = self.reader.stream(id)?;
+        let summary = self.reader.summary(id)?;
+        let run = DamagedRun {
+            id,
+            session: &summary.session,
+            phase: summary.phase,
+            is_open: summary.open,
+        };
+        let fact = upkeep::abandon(run, &caller.actor).map_err(|error| caller.explain(error))?;
         self.cache.runs.remove(id);
-        self.append_to_index(call.caller, None, Fact::RunAbandoned { run: id.clone() })?;
+        self.append_to_index(caller, None, fact)?;
         self.reader.save_summary(&stream, &summary.abandon(self.now))
     }
 
     /// Describes a run that may be pruned: it has ended, and has nothing left to send.
     pub fn prunable(&mut self, id: &RunId) -> Result<Pruned> {
-        let (stream, summary) = (self.reader.stream(id)?, self.reader.summary(id)?);
+        let stream = self.reader.stream(id)?;
+        let summary = self.reader.summary(id)?;
         // What is deleted cannot be rebuilt, so the row is not taken at its word.
         if summary.abandoned && self.abandoned_at(id)? != summary.ended {
             let fault = Error::corrupt(
@@ -53,12 +42,8 @@ impl Transaction<'_> {
             );
             return Err(fault.at(id).in_projection());
         }
-        if !summary.abandoned && self.run(id)?.is_open() {
-            return Err(Error::new(
-                Code::RunUnfinished,
-                format!("{id} is unfinished or has messages to send"),
-            )
-            .with_hint("resume or cancel it, or remove its follow-ups"));
+        if !summary.abandoned {
+            upkeep::check_prunable(self.run(id)?)?;
         }
         self.cache.runs.remove(id);
         Ok(Pruned { run_id: summary.id, workflow: summary.workflow, events: stream.head.length })
@@ -66,7 +51,6 @@ impl Transaction<'_> {
 
     /// Leaves a tombstone for each run, deletes its stream, and drops the values that nothing uses.
     pub fn prune(&mut self, ids: &[RunId], caller: &Caller) -> Result<Vec<Pruned>> {
-        not_for_models(&caller.actor, "prune runs")?;
         let mut pruned = Vec::new();
         for id in ids {
             pruned.push(self.prunable(id)?);
@@ -89,9 +73,10 @@ impl Transaction<'_> {
     fn abandoned_at(&self, id: &RunId) -> Result<Option<Timestamp>> {
         let mut found = None;
         self.reader.latest(&self.reader.stream(&RunId::INDEX)?, &["run-abandoned"], |record| {
-            let is_it = matches!(&record.event.fact, Fact::RunAbandoned { run } if run == id);
-            found = is_it.then_some(record.event.at);
-            !is_it
+            if matches!(&record.event.fact, Fact::RunAbandoned { run } if run == id) {
+                found = Some(record.event.at);
+            }
+            found.is_none()
         })?;
         Ok(found)
     }
@@ -115,14 +100,16 @@ impl Transaction<'_> {
             }
             Ok(Ok(()))
         })?;
-        unused.iter().try_for_each(|hash| {
-            self.reader.execute("DELETE FROM blobs WHERE hash = ?1", [hash.0]).map(drop)
-        })
+        for hash in unused {
+            self.reader.execute("DELETE FROM blobs WHERE hash = ?1", [hash.0])?;
+        }
+        Ok(())
     }
 
     /// Makes a stream's projections again from its events. `abandoned` is when the index says so.
     pub fn reproject(&mut self, id: &RunId, abandoned: Option<Timestamp>) -> Result<()> {
-        let (reader, mut state) = (self.reader, None);
+        let reader = self.reader;
+        let mut state = None;
         let stream = reader.stream(id)?;
         self.cache.runs.remove(id);
         reader.drop_projections(&stream)?;
@@ -133,17 +120,20 @@ impl Transaction<'_> {
             reader.index(&stream, &record.event)
         })?;
         let Some(projection) = state else { return Ok(()) };
-        let summary = abandoned.into_iter().fold(Summary::of(&projection.run), Summary::abandon);
+        let mut summary = Summary::of(&projection.run);
+        if let Some(at) = abandoned {
+            summary = summary.abandon(at);
+        }
         reader.save_summary(&stream, &summary)?;
         reader.save_snapshot(&stream, &projection)
     }
 
     /// Drops the projections of streams that do not exist.
     pub fn drop_stray_projections(&mut self) -> Result<()> {
-        crate::tables::PROJECTIONS.iter().try_for_each(|table| {
+        for table in crate::tables::PROJECTIONS {
             let sql = format!("DELETE FROM {table} WHERE stream NOT IN (SELECT key FROM streams)");
-            self.reader.execute(&sql, []).map(drop)
-        })?;
+            self.reader.execute(&sql, [])?;
+        }
         self.reader.execute("REINDEX runs", []).map(drop)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use midrun_replay::{Inquiry, verify_export};
+use midrun_replay::{VerifyOptions, verify_export};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -104,8 +104,8 @@ impl Fixture {
         let end = json!({"stream": stream, "length": events.len(), "head": head.to_string()});
         text += &json!({"streams": [end], "values": self.values.len()}).to_string();
         self.sandbox.write("export", text);
-        let inquiry = Inquiry { audit, ..Inquiry::default() };
-        let mut faults = verify_export(&self.sandbox.path("export"), &inquiry).unwrap().damaged;
+        let options = VerifyOptions { audit, ..VerifyOptions::default() };
+        let mut faults = verify_export(&self.sandbox.path("export"), &options).unwrap().damaged;
         faults.retain(|fault| fault.stream == Some(stream.as_str().into()));
         faults.pop().map(|fault| fault.message)
     }

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use midrun_replay::{Inquiry, Timeline, settings_at, verify_export, verify_store};
+use midrun_replay::{Timeline, VerifyOptions, settings_at, verify_export, verify_store};
 use midrun_store::Store;
 
 use crate::support::*;
@@ -21,14 +21,16 @@ fn long() -> (Sandbox, Store) {
 #[test]
 fn progress_comes_as_the_work_is_done_and_adds_up_to_all_of_it() {
     let ((sandbox, store), amounts) = (long(), RefCell::new(vec![]));
-    let inquiry =
-        Inquiry { progress: Some(&|it| amounts.borrow_mut().push(it)), ..Inquiry::default() };
-    let events = verify_store(store.reader(), &inquiry).unwrap().events;
+    let options = VerifyOptions {
+        progress: Some(&|it| amounts.borrow_mut().push(it)),
+        ..VerifyOptions::default()
+    };
+    let events = verify_store(store.reader(), &options).unwrap().events;
     assert_eq!(amounts.take(), [1, 1024, 1024, events - 2049]);
 
     let export = sandbox.text("export");
     sandbox.write("export", &export);
-    verify_export(&sandbox.path("export"), &inquiry).unwrap();
+    verify_export(&sandbox.path("export"), &options).unwrap();
     let after_header = export.split_once('\n').unwrap().1;
     assert_eq!(amounts.take().iter().sum::<u64>(), after_header.len() as u64);
 }
@@ -44,8 +46,8 @@ fn a_run_that_goes_while_the_store_is_verified_is_a_fault_unless_it_was_pruned()
             sandbox.tamper().execute("DELETE FROM streams WHERE name = ?", [&runs[2]]).unwrap();
         }
     };
-    let inquiry = Inquiry { progress: Some(&meddle), ..Inquiry::default() };
-    let damaged = verify_store(store.reader(), &inquiry).unwrap().damaged;
+    let options = VerifyOptions { progress: Some(&meddle), ..VerifyOptions::default() };
+    let damaged = verify_store(store.reader(), &options).unwrap().damaged;
     let named: Vec<_> = damaged.iter().flat_map(|it| &it.stream).map(|id| id.as_str()).collect();
     assert_eq!(named, [&runs[2]]);
 }

@@ -57,22 +57,25 @@ impl Memo {
     /// Call this for every path at which the value is changed.
     pub fn forget(&mut self, path: &Pointer) {
         match path.front() {
-            Some(name) => drop(self.0.remove(&*name.decoded())),
+            Some(name) => {
+                self.0.remove(&*name.decoded());
+            }
             None => self.0.clear(),
         }
     }
 
     pub fn write(&mut self, value: &Value, out: &mut Vec<u8>) {
         let Value::Object(members) = value else { return write_canonical(value, out) };
-        let member =
-            |name: &str, member: &Value, out: &mut Vec<u8>| match (member, self.0.get(name)) {
-                (_, Some(bytes)) => out.write_all(bytes),
-                (Value::Array(_) | Value::Object(_), None) => {
-                    out.write_all(self.0.entry(name.into()).or_insert(canonical(member)))
-                }
-                _ => write(member, out),
-            };
-        write_object(members, out, member).expect("writing to memory cannot fail");
+        let write_member = |name: &str, member: &Value, out: &mut Vec<u8>| {
+            if let Some(bytes) = self.0.get(name) {
+                out.write_all(bytes)
+            } else if member.is_array() || member.is_object() {
+                out.write_all(self.0.entry(name.into()).or_insert(canonical(member)))
+            } else {
+                write(member, out)
+            }
+        };
+        write_object(members, out, write_member).expect("writing to memory cannot fail");
     }
 }
 
@@ -106,7 +109,7 @@ fn write_object<W: Write>(
     mut write_member: impl FnMut(&str, &Value, &mut W) -> io::Result<()>,
 ) -> io::Result<()> {
     out.write_all(b"{")?;
-    let entry = |(index, (name, value)): (usize, (&String, &Value))| {
+    let write_entry = |(index, (name, value)): (usize, (&String, &Value))| {
         if index > 0 {
             out.write_all(b",")?;
         }
@@ -116,19 +119,21 @@ fn write_object<W: Write>(
     };
     // The map's own order is nearly always right, but it compares UTF-8, and any crate in the build
     // can turn it into insertion order.
-    if members.keys().is_sorted_by(|a, b| utf16(a, b).is_lt()) {
-        members.iter().enumerate().try_for_each(entry)?;
+    if members.keys().is_sorted_by(|a, b| utf16_order(a, b).is_lt()) {
+        members.iter().enumerate().try_for_each(write_entry)?;
     } else {
         let mut sorted: Vec<_> = members.iter().collect();
-        sorted.sort_unstable_by(|a, b| utf16(a.0, b.0));
-        sorted.into_iter().enumerate().try_for_each(entry)?;
+        sorted.sort_unstable_by(|a, b| utf16_order(a.0, b.0));
+        sorted.into_iter().enumerate().try_for_each(write_entry)?;
     }
     out.write_all(b"}")
 }
 
 fn write_string(text: &str, out: &mut impl Write) -> io::Result<()> {
-    // No early exit, so that the scan vectorises.
-    if text.bytes().fold(false, |any, byte| any | matches!(byte, ..0x20 | b'"' | b'\\')) {
+    // Unlike `any`, a fold has no early exit, which lets the compiler vectorise the scan.
+    let needs_escapes =
+        text.bytes().fold(false, |found, byte| found | matches!(byte, ..0x20 | b'"' | b'\\'));
+    if needs_escapes {
         return Ok(serde_json::to_writer(out, text)?);
     }
     out.write_all(b"\"")?;
@@ -138,7 +143,7 @@ fn write_string(text: &str, out: &mut impl Write) -> io::Result<()> {
 
 /// Orders by UTF-16 code units. That differs from byte order only in putting U+E000 to U+FFFF, whose
 /// first bytes are EE and EF, after the characters that need a surrogate pair.
-fn utf16(a: &str, b: &str) -> Ordering {
+fn utf16_order(a: &str, b: &str) -> Ordering {
     let rank = |byte: u8| if matches!(byte, 0xEE | 0xEF) { byte + 0x10 } else { byte };
     a.bytes().map(rank).cmp(b.bytes().map(rank))
 }

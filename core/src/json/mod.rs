@@ -1,14 +1,13 @@
 //! JSON as midrun reads, writes and abbreviates it.
 
+mod abbreviate;
 mod canonical;
 mod read;
-mod sketch;
 
+pub use abbreviate::abbreviate;
 pub use canonical::{Memo, canonical, canonical_len, canonical_string, to_canonical};
-pub(crate) use read::{check_spelling, member_name, number};
+pub(crate) use read::{check_member_name, check_spelling, from_float, present};
 pub use read::{depth, normalise, parse};
-pub use sketch::sketch;
-
 use serde_json::Value;
 
 /// A value as text: a string as it is, anything else as canonical JSON.

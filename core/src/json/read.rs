@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
+use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
@@ -11,15 +12,16 @@ use crate::{Code, Error, Result, limits};
 
 /// Reads JSON text. What is malformed or ambiguous is an error of kind `code`.
 pub fn parse(text: &str, code: Code) -> Result<Value> {
-    let tally = Tally::default();
+    let so_far = ReadSoFar::default();
     let mut deserializer = serde_json::Deserializer::from_str(text);
-    let parsed = Strict(&tally)
+    let parsed = StrictReader(&so_far)
         .deserialize(&mut deserializer)
         .and_then(|value| deserializer.end().map(|()| value));
     let invalid = |why: &dyn fmt::Display| Error::new(code, format!("not valid JSON: {why}"));
     let value = parsed.map_err(|error| {
-        if tally.is_over_limit() {
-            limits::JSON_STRUCTURE.exceeded(format_args!("at least {}", tally.structure.get()))
+        if so_far.is_over_limit() {
+            limits::JSON_STRUCTURE
+                .exceeded(format_args!("at least {}", so_far.structure_bytes.get()))
         } else if error.to_string().starts_with("recursion limit exceeded") {
             limits::DEPTH.exceeded("more than 127")
         } else {
@@ -27,17 +29,26 @@ pub fn parse(text: &str, code: Code) -> Result<Value> {
                 .with_hint("JSON has double-quoted strings, and no comments or trailing commas")
         }
     })?;
-    if tally.has_huge_number.get() {
-        numbers_in(text).try_for_each(check_spelling).map_err(|why| invalid(&why))?;
+    if so_far.has_huge_number.get() {
+        for number in numbers_in(text) {
+            check_spelling(number).map_err(|why| invalid(&why))?;
+        }
     }
     Ok(value)
 }
 
 /// Holds a value that was not read by [`parse`] to the same rules.
 pub fn normalise(value: Value, code: Code) -> Result<Value> {
-    Strict(&Tally::default())
+    StrictReader(&ReadSoFar::default())
         .deserialize(value)
         .map_err(|error| Error::new(code, error.to_string()))
+}
+
+/// Reads an optional member for which `null` is a value, not an absence.
+pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(from).map(Some)
 }
 
 /// How many arrays and objects nest in `value`.
@@ -50,14 +61,17 @@ pub fn depth(value: &Value) -> usize {
 }
 
 /// The one representation of a number that was written with a fraction or exponent: `1.0` is `1`.
-pub(crate) fn number(float: f64) -> Result<Value, String> {
-    Ok(match float.fract() {
-        _ if !float.is_finite() => return Err(format!("JSON has no number {float}")),
-        _ if is_huge(float) => float.into(),
-        0.0 if float.is_sign_negative() => (float as i64).into(),
-        0.0 => (float as u64).into(),
-        _ => float.into(),
-    })
+pub(crate) fn from_float(float: f64) -> Result<Value, String> {
+    if !float.is_finite() {
+        return Err(format!("JSON has no number {float}"));
+    }
+    if is_huge(float) || float.fract() != 0.0 {
+        Ok(float.into())
+    } else if float.is_sign_negative() {
+        Ok((float as i64).into())
+    } else {
+        Ok((float as u64).into())
+    }
 }
 
 /// Integers just outside the 64-bit range are read as its ends, so the ends count as outside.
@@ -86,7 +100,9 @@ fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
     let mut escaped = false;
     let is_separator = move |c: char| {
         let was_in_string = in_string;
-        in_string ^= c == '"' && !escaped;
+        if c == '"' && !escaped {
+            in_string = !in_string;
+        }
         escaped = in_string && c == '\\' && !escaped;
         was_in_string || !(c.is_ascii_digit() || "+-.eE".contains(c))
     };
@@ -95,7 +111,7 @@ fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// serde_json gives these names a meaning of its own if any crate in the build enables `raw_value`.
-pub(crate) fn member_name(name: &str, members: &Map<String, Value>) -> Result<(), String> {
+pub(crate) fn check_member_name(name: &str, members: &Map<String, Value>) -> Result<(), String> {
     if name.starts_with("$serde_json::private::") {
         Err(format!("the key `{}` is reserved", clip(name, 64)))
     } else if members.contains_key(name) {
@@ -107,36 +123,37 @@ pub(crate) fn member_name(name: &str, members: &Map<String, Value>) -> Result<()
 
 /// What has been seen so far in one value.
 #[derive(Default)]
-struct Tally {
+struct ReadSoFar {
     /// The fewest bytes in which its items and keys could be written.
-    structure: Cell<usize>,
+    structure_bytes: Cell<usize>,
     has_huge_number: Cell<bool>,
 }
 
-impl Tally {
+impl ReadSoFar {
     fn add<E: de::Error>(&self, bytes: usize) -> Result<(), E> {
-        self.structure.set(self.structure.get() + bytes);
+        self.structure_bytes.set(self.structure_bytes.get() + bytes);
         if self.is_over_limit() { Err(E::custom("it has too many parts")) } else { Ok(()) }
     }
 
     fn is_over_limit(&self) -> bool {
-        self.structure.get() > limits::JSON_STRUCTURE.max
+        self.structure_bytes.get() > limits::JSON_STRUCTURE.max
     }
 }
 
 #[derive(Clone, Copy)]
-struct Strict<'a>(&'a Tally);
+struct StrictReader<'a>(&'a ReadSoFar);
 
-impl<'de> DeserializeSeed<'de> for Strict<'_> {
+impl<'de> DeserializeSeed<'de> for StrictReader<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        // Every value takes at least one byte, and a separator.
         self.0.add(2)?;
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for Strict<'_> {
+impl<'de> Visitor<'de> for StrictReader<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -160,8 +177,10 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_f64<E: de::Error>(self, float: f64) -> Result<Value, E> {
-        self.0.has_huge_number.set(self.0.has_huge_number.get() || is_huge(float));
-        number(float).map_err(E::custom)
+        if is_huge(float) {
+            self.0.has_huge_number.set(true);
+        }
+        from_float(float).map_err(E::custom)
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
@@ -183,7 +202,8 @@ impl<'de> Visitor<'de> for Strict<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut members = Map::new();
         while let Some(name) = access.next_key::<String>()? {
-            member_name(&name, &members).map_err(de::Error::custom)?;
+            check_member_name(&name, &members).map_err(de::Error::custom)?;
+            // A key takes two quotes, a colon, and a character unless it is empty.
             self.0.add(3 + name.len().min(1))?;
             members.insert(name, access.next_value_seed(self)?);
         }
@@ -222,9 +242,9 @@ mod tests {
     fn what_json_cannot_hold_is_refused() {
         let bytes = de::value::BytesDeserializer::<de::value::Error>::new(b"");
         assert!(
-            Strict(&Tally::default())
+            StrictReader(&ReadSoFar::default())
                 .deserialize(bytes)
-                .is_err_and(|it| it.to_string().ends_with("a JSON value"))
+                .is_err_and(|error| error.to_string().ends_with("a JSON value"))
         );
     }
 

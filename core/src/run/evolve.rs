@@ -4,12 +4,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Cursor, Ended, Frame, Held, Outbox, Run};
-use crate::actor::ActorType;
-use crate::event::{Event, Record};
-use crate::fact::{Change, Creation, Fact, Hold, HoldCause, Host, Place, Progress, TurnEnd};
-use crate::payload::Values;
-use crate::{Error, Result, chain};
+use crate::log::fact::{Change, Creation, Fact, Pause, PauseCause, TurnEnd};
+use crate::log::{ActorType, Event, Record, Values, chain};
+use crate::run::{ActivePause, Ended, Frame, Outbox, Position, Run};
+use crate::{Error, Result};
 
 impl Run {
     /// The state after a stream's first event.
@@ -41,16 +39,16 @@ impl Run {
             created: event.at,
             rules: creation.rules.unwrap_or(1),
             frames: vec![root.with_settings(id, creation.settings, values)?],
-            cursor: Cursor::At(Place::Start),
-            choices: vec![],
+            position: Position::Start,
+            standing_routes: Vec::new(),
             invocations: BTreeMap::new(),
             attempts: 0,
             steps: 0,
             effects: id.clone(),
             crashes: 0,
-            setback: None,
-            in_doubt: false,
-            hold: None,
+            restart_point: None,
+            job_in_doubt: false,
+            pause: None,
             ended: None,
             outbox: Outbox::default(),
             refusals: 0,
@@ -58,27 +56,10 @@ impl Run {
             launched: false,
             restarted_as: None,
         };
-        if let Some(progress) = &creation.progress {
-            run.inherit(progress.clone(), values)?;
+        if let Some(work) = &creation.progress {
+            run.inherit(work.clone(), values)?;
         }
         Ok(run)
-    }
-
-    fn inherit(&mut self, progress: Progress, values: &dyn Values) -> Result<()> {
-        self.frames[0].nodes = progress.nodes;
-        for include in progress.includes {
-            let frame = Frame::new(Some(include.step), include.invocation, include.input);
-            let frame = frame.with_settings(&self.id, include.settings, values)?;
-            self.frames.push(Frame { cwd: include.cwd, nodes: include.nodes, ..frame });
-        }
-        self.in_doubt = matches!(progress.place, Place::Uncertain(_));
-        self.cursor = Cursor::At(progress.place);
-        self.choices = progress.choices;
-        self.invocations = progress.invocations;
-        self.attempts = progress.attempts;
-        self.effects = progress.effects;
-        self.agent_cwd = progress.cwd;
-        Ok(())
     }
 
     fn apply(&mut self, Record { hash, event }: &Record, values: &dyn Values) -> Result<()> {
@@ -86,7 +67,7 @@ impl Run {
         match &event.fact {
             Fact::RunMoved(conversation) => {
                 self.conversation = conversation.clone();
-                self.unbrief();
+                self.mark_prompt_unsent();
             }
             Fact::FolderChanged { folder } => self.folder.clone_from(folder),
             Fact::RunLaunched { restart, run } => {
@@ -95,21 +76,21 @@ impl Run {
                     self.restarted_as = Some(run.clone());
                 }
             }
-            Fact::Paused(hold) => self.pause(hold, by),
+            Fact::Paused(pause) => self.begin_pause(pause, by),
             Fact::Resumed {} => {
-                if self.hold.take().is_some_and(|held| held.hold.cause == HoldCause::CrashLoop) {
+                if self.pause.take().is_some_and(|pause| pause.cause == PauseCause::CrashLoop) {
                     self.crashes = 0;
                 }
             }
             Fact::FollowUpRemoved { id } => self.outbox.remove_follow_up(id)?,
             Fact::MessageQueued { message, subject } => {
                 self.outbox.queue(*message, subject.clone())?;
-                self.ask(subject)?;
+                self.count_message(subject)?;
             }
             Fact::MessageClaimed { message } => self.outbox.claim(*message)?,
             Fact::MessageSent { message, turn } => {
                 let subject = self.outbox.sent(*message, *turn)?;
-                self.brief(&subject);
+                self.mark_prompt_sent(&subject);
             }
             Fact::MessageReleased { message } => self.outbox.release(*message)?,
             Fact::MessageDoubted { message } => self.outbox.doubt(*message)?,
@@ -117,7 +98,7 @@ impl Run {
             Fact::TurnEnded { end, message } => {
                 self.outbox.end_turn(*message, *end)?;
                 if *end != TurnEnd::Settled {
-                    self.unbrief();
+                    self.mark_prompt_unsent();
                 }
             }
 
@@ -132,27 +113,27 @@ impl Run {
                         attempt.step.node
                     )));
                 }
-                self.outbox.end_run(ending, self.conversation.host == Host::Connected);
-                self.hold = None;
+                self.outbox.end_run(ending, self.agent().keeps_transcript);
+                self.pause = None;
                 self.ended = Some(Ended { ending: ending.clone(), by, hash: *hash, at: event.at });
             }
             Fact::SettingsChanged(change) => {
-                self.change(change)?;
+                self.apply_change(change)?;
                 self.steered |= by != ActorType::Session;
             }
             Fact::OwnerDied {} => self.crashes += 1,
             Fact::ChangeRefused { .. } => self.refusals += 1,
-            Fact::StepStarted { step, task } => self.start(step, task, values)?,
-            Fact::StepFinished(finish) => self.finish(finish, by)?,
+            Fact::StepStarted { step, task } => self.start_step(step, task, values)?,
+            Fact::StepFinished(finish) => self.finish_step(finish, by)?,
             Fact::StepStopped { cause, step, uncertain } => {
-                self.stop(step, *cause, *uncertain, by)?
+                self.stop_step(step, *cause, *uncertain, by)?
             }
             Fact::StepSuspended { active, attempt, crashed } => {
-                self.suspend(*attempt, *active, *crashed)?
+                self.suspend_step(*attempt, *active, *crashed)?
             }
-            Fact::StepRetried { attempt } => self.retry(*attempt)?,
+            Fact::StepRetried { attempt } => self.retry_step(*attempt)?,
             Fact::ProgressReported { attempt, data, key } => {
-                self.active(*attempt)?.progress.insert(key.clone(), data.clone());
+                self.attempt_mut(*attempt)?.progress.insert(key.clone(), data.clone());
             }
             Fact::FollowUpQueued { id, message, order, prompt } => {
                 self.outbox.queue_follow_up(id, *message, *order, prompt, &event.actor)?;
@@ -167,7 +148,7 @@ impl Run {
         Ok(())
     }
 
-    fn change(&mut self, change: &Change) -> Result<()> {
+    fn apply_change(&mut self, change: &Change) -> Result<()> {
         let mut scopes = self.frames.iter_mut().filter_map(|frame| frame.scope.as_mut());
         let scope = scopes
             .find(|scope| scope.id == change.scope)
@@ -179,25 +160,15 @@ impl Run {
             return Err(Error::mismatch("the settings hash before it", scope.hash, change.before));
         }
         change.patch.replay(Arc::make_mut(&mut scope.value))?;
-        (scope.change, scope.hash) = (change.change, change.after);
+        scope.change = change.change;
+        scope.hash = change.after;
         Ok(())
     }
 
-    /// A hold that the model may lift never replaces one that it may not.
-    fn pause(&mut self, hold: &Hold, by: ActorType) {
-        if self.hold.as_ref().is_none_or(Held::yields_to_session) {
-            self.hold = Some(Held { hold: hold.clone(), by });
-        }
-    }
-}
-
-impl Held {
-    /// Whether the model may resume: it paused the run itself, or nobody chose to stop it.
-    pub fn yields_to_session(&self) -> bool {
-        match self.hold.cause {
-            HoldCause::Requested => self.by == ActorType::Session,
-            HoldCause::ProviderError | HoldCause::MissingFolder => true,
-            HoldCause::Aborted | HoldCause::TurnLost | HoldCause::CrashLoop => false,
+    /// A pause that the model may lift never replaces one that it may not.
+    fn begin_pause(&mut self, Pause { cause, detail }: &Pause, by: ActorType) {
+        if self.pause.as_ref().is_none_or(ActivePause::model_may_lift) {
+            self.pause = Some(ActivePause { cause: *cause, detail: detail.clone(), by });
         }
     }
 }

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use crate::fact::{Binding, Memory, Step};
-use crate::id::{RunId, ScopeId};
-use crate::payload::{Payload, Values};
+use crate::log::fact::{Binding, Step, StepResult};
+use crate::log::{Payload, RunId, ScopeId, Values};
 use crate::{Hash, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,9 +21,18 @@ pub struct Frame {
     /// The folder of its steps, relative to the run's. Empty means the run's own.
     pub cwd: String,
     pub scope: Option<Scope>,
-    pub nodes: BTreeMap<SmolStr, Memory>,
+    pub nodes: BTreeMap<SmolStr, NodeState>,
     /// The run's step count when it opened.
     pub steps_before: u64,
+}
+
+/// What templates can know about one node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NodeState {
+    pub latest: Option<StepResult>,
+    /// The output of the latest success.
+    pub output: Option<Payload>,
+    pub visits: u64,
 }
 
 /// A live settings value.
@@ -78,7 +86,7 @@ impl Frame {
     }
 
     pub fn visits(&self, node: &str) -> u64 {
-        self.nodes.get(node).map_or(0, |memory| memory.visits)
+        self.nodes.get(node).map_or(0, |state| state.visits)
     }
 }
 

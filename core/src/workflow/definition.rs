@@ -1,13 +1,13 @@
 //! A workflow with all its includes: what a run records, and the only thing it consults afterwards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Body, Node, Workflow};
-use crate::id::NodePath;
-use crate::{Error, Result};
+use crate::log::NodePath;
+use crate::{Code, Error, Result, json, limits};
 
 /// Each file appears once, after those that it includes. The root is last.
 #[derive(Debug)]
@@ -25,6 +25,18 @@ pub struct Part {
     pub workflow: Workflow,
 }
 
+impl Part {
+    /// Whether each node has a body, and each include mounts a part before this one, which is at
+    /// `index`. That order rules out a cycle.
+    fn is_complete(&self, index: usize) -> bool {
+        self.workflow.nodes.iter().all(|(name, node)| match node.bodies().next() {
+            Some(Body::Include(_)) => self.includes.get(name).is_some_and(|&child| child < index),
+            Some(_) => true,
+            None => false,
+        })
+    }
+}
+
 impl Definition {
     pub(super) fn new(recorded: Value, parts: Vec<Part>) -> Self {
         Self { recorded, parts }
@@ -35,13 +47,8 @@ impl Definition {
         let parts = Vec::<Part>::deserialize(&recorded).map_err(|error| {
             Error::corrupt(format!("the recorded definition is unreadable: {error}"))
         })?;
-        let whole = |(index, part): (usize, &Part)| {
-            part.workflow.nodes.iter().all(|(name, node)| match node.bodies().next() {
-                Some(Body::Include(_)) => part.includes.get(name).is_some_and(|&at| at < index),
-                body => body.is_some(),
-            })
-        };
-        if parts.is_empty() || !parts.iter().enumerate().all(whole) {
+        let all_complete = parts.iter().enumerate().all(|(index, part)| part.is_complete(index));
+        if parts.is_empty() || !all_complete {
             return Err(Error::corrupt("the recorded definition is incomplete"));
         }
         Ok(Self { recorded, parts })
@@ -87,30 +94,32 @@ impl Definition {
 impl Workflow {
     /// The nodes that can be reached, breadth first from the start.
     pub fn reachable(&self) -> Vec<(&str, &Node)> {
-        let mut seen = std::collections::BTreeSet::from([self.start.as_str()]);
-        let mut order =
-            Vec::from_iter(self.nodes.get(&self.start).map(|it| (self.start.as_str(), it)));
+        let Some(start) = self.nodes.get(&self.start) else { return Vec::new() };
+        let mut seen = BTreeSet::from([self.start.as_str()]);
+        let mut order = vec![(self.start.as_str(), start)];
         let mut next = 0;
         while let Some(&(_, node)) = order.get(next) {
-            let fresh = node.edges().filter(|(_, to)| seen.insert(to));
-            order.extend(fresh.filter_map(|(_, to)| Some((to, self.nodes.get(to)?))));
+            for (_, name) in node.edges() {
+                if seen.insert(name)
+                    && let Some(target) = self.nodes.get(name)
+                {
+                    order.push((name, target));
+                }
+            }
             next += 1;
         }
         order
     }
 
     /// Fills in the input's defaults and checks it.
-    pub fn admit(&self, mut input: Value) -> Result<Value> {
-        crate::limits::DEPTH.check(crate::json::depth(&input))?;
-        if let Some(schema) = &self.input {
-            schema.fill_defaults(&mut input)?;
-            schema.validate(&input).map_err(|flaws| {
-                Error::new(
-                    crate::Code::InvalidInput,
-                    format!("the input does not fit `{}`: {flaws}", self.name),
-                )
-                .with_hint(format!("its schema is {}", crate::json::sketch(&schema.source, 600)))
-            })?;
+    pub fn check_input(&self, mut input: Value) -> Result<Value> {
+        limits::DEPTH.check(json::depth(&input))?;
+        let Some(schema) = &self.input else { return Ok(input) };
+        schema.fill_defaults(&mut input)?;
+        if let Err(flaws) = schema.validate(&input) {
+            let message = format!("the input does not fit `{}`: {flaws}", self.name);
+            let hint = format!("its schema is {}", json::abbreviate(&schema.source, 600));
+            return Err(Error::new(Code::InvalidInput, message).with_hint(hint));
         }
         Ok(input)
     }

@@ -1,18 +1,19 @@
 //! The types of a workflow file. Their comments become the descriptions in its JSON Schema.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
-use crate::actor::ActorType;
-use crate::fact::Outcome;
-use crate::schema::Schema;
-use crate::settings::Settings;
-use crate::template::{Computed, Expr, Template};
+use crate::json;
+use crate::log::ActorType;
+use crate::log::fact::{NodeKind, Outcome};
+use crate::text::{clip, list};
 use crate::time::Millis;
+use crate::workflow::schema::Schema;
+use crate::workflow::settings::Settings;
+use crate::workflow::template::{Computed, Expr, Template};
 
 /// A midrun workflow.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -47,7 +48,7 @@ pub struct Node {
     shell: Option<Shell>,
     action: Option<Action>,
     /// An expression, or a map or list whose string leaves are expressions.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "crate::json::present")]
     #[schemars(with = "Option<Computed>", skip_serializing_if = "Option::is_none")]
     compute: Option<Computed>,
     /// An expression whose value picks one of `cases`.
@@ -139,7 +140,7 @@ pub struct Checkpoint {
     /// A template for how long to wait by the wall clock, such as `1h`.
     pub deadline: Option<Template>,
     /// The answer once the deadline has passed. Without one, the step times out.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "crate::json::present")]
     #[schemars(with = "Option<Value>", skip_serializing_if = "Option::is_none")]
     pub default: Option<Value>,
 }
@@ -178,40 +179,6 @@ pub struct Timeout(String);
 impl Timeout {
     pub fn limit(&self) -> Result<Option<Millis>, String> {
         if self.0 == "none" { Ok(None) } else { self.0.parse().map(Some) }
-    }
-}
-
-/// The kinds of node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[allow(missing_docs, reason = "each is the workflow key of the same name")]
-pub enum NodeKind {
-    Agent,
-    Shell,
-    Action,
-    Compute,
-    Route,
-    Notify,
-    Checkpoint,
-    Include,
-    Fail,
-}
-
-impl NodeKind {
-    /// Whether a step of this kind acts on the world outside the log.
-    pub fn is_effectful(self) -> bool {
-        matches!(self, Self::Agent | Self::Shell | Self::Action)
-    }
-
-    /// Whether a step of this kind starts and ends in one event.
-    pub fn is_pure(self) -> bool {
-        matches!(self, Self::Compute | Self::Route | Self::Notify | Self::Fail)
-    }
-}
-
-impl fmt::Display for NodeKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::text::variant_name(self, f)
     }
 }
 
@@ -291,6 +258,11 @@ impl Node {
         self.bodies().next().expect("a definition's nodes have bodies")
     }
 
+    /// The schema that an agent step's output must fit, if it has one.
+    pub fn output_schema(&self) -> Option<&Schema> {
+        self.agent.as_ref()?.output.as_ref()
+    }
+
     pub fn edges(&self) -> impl Iterator<Item = (Edge<'_>, &str)> {
         let next = self.next.as_deref().map(|to| (Edge::Next, to));
         let cases = self.cases.iter().map(|(case, to)| (Edge::Case(case), to.as_str()));
@@ -332,23 +304,20 @@ impl Checkpoint {
 
     /// Checks an answer, and returns the case that it picks if the node has cases.
     pub fn accept(&self, node: &Node, answer: &Value) -> Result<Option<String>, String> {
-        self.answer.iter().try_for_each(|schema| schema.validate(answer))?;
-        let case = crate::json::as_text(answer);
-        match node.cases.contains_key(&case) {
-            true => Ok(Some(case)),
-            false if node.cases.is_empty() => Ok(None),
-            false => Err(format!(
-                "`{}` is not one of: {}",
-                crate::text::clip(&case, 60),
-                crate::text::list(node.cases.keys())
-            )),
+        if let Some(schema) = &self.answer {
+            schema.validate(answer)?;
         }
+        if node.cases.is_empty() {
+            return Ok(None);
+        }
+        let case = json::as_text(answer);
+        if !node.cases.contains_key(&case) {
+            return Err(format!(
+                "`{}` is not one of: {}",
+                clip(&case, 60),
+                list(node.cases.keys())
+            ));
+        }
+        Ok(Some(case))
     }
-}
-
-/// Reads an optional member for which `null` is a value, not an absence.
-pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
-    from: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(from).map(Some)
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::diagnostic::{Diagnostic, Problems};
 use super::source::Source;
 use super::{Body, Definition, Part, check, shape};
 use crate::json::child;
-use crate::{Code, Error, Result, limits, text};
+use crate::workflow::problem::Problems;
+use crate::{Code, Diagnostic, Error, Result, limits, text};
 
 /// A workflow file as it was saved.
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub fn load(root: &File, finder: &dyn Finder) -> Result<Definition> {
         recorded: vec![],
         diagnostics: vec![],
     };
-    loader.file(root)?;
+    loader.load_file(root)?;
     let Loader { parts, recorded, mut diagnostics, .. } = loader;
     if diagnostics.is_empty() {
         return Ok(Definition::new(recorded.into(), parts));
@@ -66,18 +66,18 @@ struct Loaded {
 
 impl Loader<'_> {
     /// `None` is a file too broken to go on with, whose diagnostics say why.
-    fn file(&mut self, file: &File) -> Result<Option<Loaded>> {
+    fn load_file(&mut self, file: &File) -> Result<Option<Loaded>> {
         if let Some(&loaded) = self.done.get(&file.identity) {
             return Ok(loaded);
         }
         limits::WORKFLOW_FILE.check(file.bytes.len()).map_err(|error| error.at(&file.label))?;
-        let text =
-            text::decode(&file.bytes, Code::InvalidWorkflow).map_err(|e| e.at(&file.label))?;
+        let text = text::decode(&file.bytes, Code::InvalidWorkflow)
+            .map_err(|error| error.at(&file.label))?;
         let loaded = match Source::read(&file.label, &text) {
             Ok((source, data)) => {
                 let mut problems = Problems::default();
                 self.stack.push((file.identity.clone(), file.label.clone()));
-                let loaded = self.part(file, &data, &mut problems);
+                let loaded = self.load_part(file, &data, &mut problems);
                 self.stack.pop();
                 let shown = problems.0.into_iter().take(100);
                 self.diagnostics.extend(shown.map(|problem| source.locate(problem)));
@@ -92,12 +92,13 @@ impl Loader<'_> {
         Ok(loaded)
     }
 
-    fn part(&mut self, file: &File, data: &Value, problems: &mut Problems) -> Option<Loaded> {
+    fn load_part(&mut self, file: &File, data: &Value, problems: &mut Problems) -> Option<Loaded> {
         let workflow = shape::read(data, problems)?;
-        let (mut includes, mut height) = (BTreeMap::new(), 0);
+        let mut includes = BTreeMap::new();
+        let mut height = 0;
         for (name, node) in &workflow.nodes {
             let Some(Body::Include(include)) = node.bodies().next() else { continue };
-            match self.include(&include.workflow, file) {
+            match self.load_include(&include.workflow, file) {
                 Ok(None) => {}
                 Ok(Some(loaded)) => {
                     includes.insert(name.clone(), loaded.index);
@@ -116,7 +117,7 @@ impl Loader<'_> {
         Some(Loaded { index: self.parts.len() - 1, height })
     }
 
-    fn include(&mut self, reference: &str, from: &File) -> Result<Option<Loaded>> {
+    fn load_include(&mut self, reference: &str, from: &File) -> Result<Option<Loaded>> {
         let file = self.finder.find(reference, from)?;
         if let Some(first) = self.stack.iter().position(|(identity, _)| *identity == file.identity)
         {
@@ -125,8 +126,12 @@ impl Loader<'_> {
             return Err(Error::new(Code::InvalidWorkflow, format!("include cycle: {cycle}"))
                 .with_hint("repeat work with an edge back to an earlier node instead"));
         }
-        let below = self.done.get(&file.identity).copied().flatten().map_or(0, |it| it.height);
+        // A file that was loaded before is not walked again, but its includes still count.
+        let below = match self.done.get(&file.identity) {
+            Some(Some(loaded)) => loaded.height,
+            _ => 0,
+        };
         limits::INCLUDE_DEPTH.check(self.stack.len() + below)?;
-        self.file(&file)
+        self.load_file(&file)
     }
 }

@@ -2,17 +2,18 @@
 
 mod check;
 mod definition;
-mod diagnostic;
 mod file;
 mod load;
+mod problem;
+pub mod schema;
+mod script;
+pub mod settings;
 mod shape;
 mod source;
+pub mod template;
 
 pub use definition::{Definition, Part};
-pub use diagnostic::Diagnostic;
-pub(crate) use file::present;
-pub use file::{
-    Action, Agent, Body, Checkpoint, Edge, Include, Node, NodeKind, Shell, Timeout, Workflow,
-};
+pub use file::{Action, Agent, Body, Checkpoint, Edge, Include, Node, Shell, Timeout, Workflow};
 pub use load::{File, Finder, load};
+pub(crate) use script::{interpreter, shell_of};
 pub use shape::json_schema;

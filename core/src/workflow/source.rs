@@ -8,17 +8,17 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::{Location, Spanned, UserMessageFormatter};
 
-use super::diagnostic::{Diagnostic, Focus, Problem};
-use crate::{json, limits};
+use crate::workflow::problem::{Focus, Problem};
+use crate::{Diagnostic, json, limits};
 
-/// A file's text, and the place of each entry in it.
+/// A file's text, and where each entry stands in it, by JSON Pointer.
 pub struct Source<'a> {
     file: &'a str,
     text: &'a str,
-    places: HashMap<String, Place>,
+    spans: HashMap<String, EntrySpans>,
 }
 
-struct Place {
+struct EntrySpans {
     key: Range<usize>,
     value: Range<usize>,
 }
@@ -37,49 +37,43 @@ impl<'a> Source<'a> {
                 max_depth: limits::DEPTH.max + 8,
             },
         };
-        let mut source = Self { file, text, places: HashMap::new() };
-        let tree: Spanned<Tree> =
-            serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-                let span = error.location().map_or(0..0, |at| span(text, at));
-                let message = error.render_with_formatter(&UserMessageFormatter);
-                let hint = match text.find('\u{a0}') {
-                    Some(at) => &format!(
-                        "line {} has a non-breaking space, which YAML takes for text",
-                        1 + text[..at].matches('\n').count()
-                    ),
-                    None => {
-                        "indent with spaces, and quote text that starts with `{{` or holds `: `"
-                    }
-                };
-                Diagnostic::new(file, text, span, message, hint.into())
-            })?;
-        let value = source.lower(tree, String::new(), None)?;
+        let mut source = Self { file, text, spans: HashMap::new() };
+        let tree: Spanned<Tree> = serde_saphyr::from_str_with_options(text, options)
+            .map_err(|error| syntax_error(file, text, &error))?;
+        let value = source.convert(tree, String::new(), None)?;
         Ok((source, value))
     }
 
+    /// A problem about something that is missing points at its nearest ancestor that is there.
     pub fn locate(&self, Problem { pointer, focus, message, hint }: Problem) -> Diagnostic {
         let mut ancestors =
-            std::iter::successors(Some(&*pointer), |at| Some(at.rsplit_once('/')?.0));
-        let span = ancestors.find_map(|at| self.places.get(at)).map_or(0..0, |place| match focus {
-            Focus::Key => place.key.clone(),
-            Focus::Value => place.value.clone(),
-            Focus::Word(word) => {
-                let start = self.text.floor_char_boundary(place.value.start);
-                let found =
-                    self.text[start..self.text.floor_char_boundary(place.value.end)].find(&word);
-                found.map_or(place.value.clone(), |at| start + at..start + at + word.len())
+            std::iter::successors(Some(&*pointer), |path| Some(path.rsplit_once('/')?.0));
+        let span = match (ancestors.find_map(|path| self.spans.get(path)), focus) {
+            (None, _) => 0..0,
+            (Some(entry), Focus::Key) => entry.key.clone(),
+            (Some(entry), Focus::Value) => entry.value.clone(),
+            (Some(entry), Focus::Word(word)) => {
+                self.find_word(&word, &entry.value).unwrap_or(entry.value.clone())
             }
-        });
+        };
         Diagnostic::new(self.file, self.text, span, message, hint)
     }
 
-    fn lower(
+    fn find_word(&self, word: &str, within: &Range<usize>) -> Option<Range<usize>> {
+        let from = self.text.floor_char_boundary(within.start);
+        let to = self.text.floor_char_boundary(within.end);
+        let start = from + self.text[from..to].find(word)?;
+        Some(start..start + word.len())
+    }
+
+    /// Turns the tree at `pointer` into JSON, and notes where each of its entries stands.
+    fn convert(
         &mut self,
         tree: Spanned<Tree>,
         pointer: String,
         key: Option<Range<usize>>,
     ) -> Result<Value, Box<Diagnostic>> {
-        let (file, text) = (self.file, self.text);
+        let Self { file, text, .. } = *self;
         let refuse =
             |span, message| Diagnostic::new(file, text, span, message, "change or quote it".into());
         let written = span(text, tree.defined);
@@ -93,31 +87,49 @@ impl<'a> Source<'a> {
             Tree::Scalar(value) => value,
             Tree::Float(float) => {
                 json::check_spelling(text.get(written.clone()).unwrap_or_default())
-                    .and_then(|()| json::number(float))
+                    .and_then(|()| json::from_float(float))
                     .map_err(|why| refuse(written, why))?
             }
             Tree::List(items) => {
-                let lower = |(index, item)| self.lower(item, json::child(&pointer, index), None);
-                items.into_iter().enumerate().map(lower).collect::<Result<_, _>>()?
+                let mut values = Vec::new();
+                for (index, item) in items.into_iter().enumerate() {
+                    values.push(self.convert(item, json::child(&pointer, index), None)?);
+                }
+                values.into()
             }
             Tree::Map(entries) => {
                 let mut members = Map::new();
                 for (name, entry) in entries {
                     let key = span(text, name.referenced);
-                    json::member_name(&name.value, &members)
+                    json::check_member_name(&name.value, &members)
                         .map_err(|why| refuse(key.clone(), why))?;
-                    let value = self.lower(entry, json::child(&pointer, &name.value), Some(key))?;
+                    let value =
+                        self.convert(entry, json::child(&pointer, &name.value), Some(key))?;
                     members.insert(name.value, value);
                 }
                 members.into()
             }
         };
         let at = span(text, tree.referenced);
-        self.places.insert(pointer, Place { key: key.unwrap_or(at.clone()), value: at });
+        self.spans.insert(pointer, EntrySpans { key: key.unwrap_or(at.clone()), value: at });
         Ok(value)
     }
 }
 
+fn syntax_error(file: &str, text: &str, error: &serde_saphyr::Error) -> Diagnostic {
+    let span = error.location().map_or(0..0, |location| span(text, location));
+    let message = error.render_with_formatter(&UserMessageFormatter);
+    let hint = match text.find('\u{a0}') {
+        Some(offset) => {
+            let line = 1 + text[..offset].matches('\n').count();
+            format!("line {line} has a non-breaking space, which YAML takes for text")
+        }
+        None => "indent with spaces, and quote text that starts with `{{` or holds `: `".into(),
+    };
+    Diagnostic::new(file, text, span, message, hint)
+}
+
+/// Whether the key at `pointer` takes text, so that a number or boolean there keeps its spelling.
 fn wants_text(pointer: &str) -> bool {
     matches!(
         pointer.split('/').skip(1).collect::<Vec<_>>()[..],
@@ -136,7 +148,8 @@ fn span(text: &str, location: Location) -> Range<usize> {
         |chars: u64| text.char_indices().nth(chars as usize).map_or(text.len(), |(at, _)| at);
     match (span.byte_offset(), span.byte_len()) {
         (Some(start), Some(len)) => start as usize..(start + len) as usize,
-        // The scanner's own errors count characters.
+        // Only the scanner's own errors count characters. Counting them for every node would take
+        // quadratic time.
         _ => byte(span.offset())..byte(span.offset() + span.len()),
     }
 }
@@ -188,26 +201,18 @@ impl<'de> Visitor<'de> for TreeVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Tree, A::Error> {
-        std::iter::from_fn(|| access.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Tree::List)
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element()? {
+            items.push(item);
+        }
+        Ok(Tree::List(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Tree, A::Error> {
-        std::iter::from_fn(|| access.next_entry().transpose())
-            .collect::<Result<_, _>>()
-            .map(Tree::Map)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Counting characters for each node would take quadratic time.
-    #[test]
-    fn a_node_is_placed_without_reading_the_text() {
-        let items: Vec<Spanned<Tree>> = serde_saphyr::from_str("[é, two]").unwrap();
-        assert_eq!(span("", items[1].referenced), 5..8);
+        let mut entries = Vec::new();
+        while let Some(entry) = access.next_entry()? {
+            entries.push(entry);
+        }
+        Ok(Tree::Map(entries))
     }
 }

@@ -1,11 +1,11 @@
 //! The edges of each command.
 
 use midrun_core::Code;
-use midrun_core::actor::ActorType::{Human, Session};
-use midrun_core::command::Command;
-use midrun_core::fact::Host;
-use midrun_core::id::ScopeId;
+use midrun_core::decide::command::{Command, find_follow_up};
 use midrun_core::limits::{FOLLOW_UPS, PROGRESS_KEYS, RECORDED_REFUSALS};
+use midrun_core::log::ActorType::{Human, Session};
+use midrun_core::log::ScopeId;
+use midrun_core::log::fact::Host;
 use serde_json::json;
 
 use crate::trial::*;
@@ -17,15 +17,34 @@ fn working() -> Trial {
 #[test]
 fn only_the_first_refusals_of_authority_are_recorded() {
     let mut trial = working();
-    assert_eq!(trial.set(Human, "root", "/k:=[").unwrap_err().code(), Code::InvalidPatch);
-    let large = format!("/k:={}{}", "[".repeat(64), "]".repeat(64));
-    assert_eq!(trial.set(Human, "root", &large).unwrap_err().code(), Code::LimitExceeded);
     for _ in 0..RECORDED_REFUSALS {
         assert_eq!(trial.set(Session, "root", "/k=y").unwrap(), "change-refused");
     }
-    assert_eq!(trial.set(Session, "root", "/k=y").unwrap_err().hint(), "those who may: human");
-    let refusal = trial.set(Human, "root", "/k/below=y").unwrap_err();
-    assert_eq!(refusal.hint(), "the workflow lets nobody add there");
+    assert_eq!(trial.set(Session, "root", "/k=y").unwrap_err().code(), Code::NotPermitted);
+}
+
+#[test]
+fn a_change_that_is_malformed_or_too_deep_is_not_recorded() {
+    let too_deep = format!("/k:={}{}", "[".repeat(64), "]".repeat(64));
+    for (assignment, code) in [("/k:=[", Code::InvalidPatch), (&too_deep, Code::LimitExceeded)] {
+        let error = working().set(Human, "root", assignment).unwrap_err();
+        assert_eq!(error.code(), code, "{assignment}");
+    }
+}
+
+#[test]
+fn a_refusal_says_who_may_make_the_change() {
+    // A refusal comes back as an error only once no more are recorded.
+    let mut trial = working();
+    for _ in 0..RECORDED_REFUSALS {
+        trial.set(Session, "root", "/k=y").unwrap();
+    }
+    for (by, assignment, hint) in [
+        (Session, "/k=y", "those who may: human"),
+        (Human, "/k/below=y", "the workflow lets nobody add there"),
+    ] {
+        assert_eq!(trial.set(by, "root", assignment).unwrap_err().hint(), hint, "{assignment}");
+    }
 }
 
 #[test]
@@ -41,7 +60,7 @@ fn a_scope_is_closed_only_if_it_was_once_open() {
     });
     assert_contains(refusals[0].hint(), "declares settings under its `settings` key");
     assert_eq!(
-        refusals.map(|it| it.code()),
+        refusals.map(|refusal| refusal.code()),
         [Code::NotFound, Code::ScopeClosed, Code::ScopeClosed, Code::NotFound]
     );
 }
@@ -61,7 +80,8 @@ fn a_follow_ups_prefix_has_at_least_one_digit() {
     let mut trial = working();
     trial.queue("Later").unwrap();
     let id = trial.run().outbox.follow_ups[0].id.as_str();
-    assert!(trial.run().follow_up(&id[..11]).is_ok() && trial.run().follow_up(&id[..10]).is_err());
+    assert!(find_follow_up(trial.run(), &id[..11]).is_ok());
+    assert!(find_follow_up(trial.run(), &id[..10]).is_err());
 }
 
 #[test]
@@ -71,7 +91,9 @@ fn a_step_that_has_all_its_progress_keys_can_still_update_them() {
         let command = Command::Update { data: json!(1), key: key.into(), request: trial.request() };
         trial.ask(Session, &command).map(drop).map_err(|error| error.code())
     };
-    (0..PROGRESS_KEYS.max).for_each(|key| update(&key.to_string()).unwrap());
+    for key in 0..PROGRESS_KEYS.max {
+        update(&key.to_string()).unwrap();
+    }
     assert_eq!(["0", "new", ""].map(update), [Ok(()), Err(Code::LimitExceeded), Err(Code::Usage)]);
 }
 
@@ -87,7 +109,8 @@ fn a_reply_of_the_wrong_kind_is_told_the_right_one() {
 /// The trial checks each fact as it is recorded.
 #[test]
 fn every_large_value_is_named_by_its_fact() {
-    let (large, insert) = ("x".repeat(200), "'{{ \"y\" * 200 }}'");
+    let large = "x".repeat(200);
+    let insert = "'{{ \"y\" * 200 }}'";
     let nodes = format!(
         "a: {{notify: {insert}, next: b}}, b: {{agent: {{prompt: {insert}}}, next: c}}, c: {{compute: outputs.b}}"
     );

@@ -1,6 +1,6 @@
 //! The folder that each step works in.
 
-use midrun_core::fact::{Host, TurnEnd};
+use midrun_core::log::fact::{Host, TurnEnd};
 
 use crate::trial::*;
 
@@ -15,7 +15,7 @@ fn a_folder_is_taken_from_that_of_the_enclosing_include() {
         let agent = format!("a: {{agent: {{prompt: Work., {own}}}}}");
         let inner = format!("a: {{{}}}", inside("'{{ 1 + 1 }}'", &agent));
         let trial = Trial::new(agent_command(), "", &format!("a: {{{}}}", inside("tree", &inner)));
-        assert_eq!(trial.run().agent_cwd, expected);
+        assert_eq!(trial.run().agent_cwd, expected, "{agent}");
     }
 }
 
@@ -23,8 +23,8 @@ fn a_folder_is_taken_from_that_of_the_enclosing_include() {
 fn only_an_agent_that_cannot_be_started_there_is_told_the_folder() {
     for (host, told) in [(Host::Connected, true), (Host::Terminal, true), (agent_command(), false)]
     {
-        let mut trial = Trial::new(host, "", "a: {agent: {prompt: Work., cwd: tree}}");
-        assert_eq!(trial.send().contains("in the folder /tree,"), told);
+        let mut trial = Trial::new(host.clone(), "", "a: {agent: {prompt: Work., cwd: tree}}");
+        assert_eq!(trial.send().contains("in the folder /tree,"), told, "{host:?}");
     }
 }
 
@@ -36,7 +36,7 @@ fn a_continued_run_keeps_its_folders() {
     trial.end_turn(TurnEnd::Settled, "Done.");
     trial.advance();
     trial.exit(1);
-    trial.take_up();
+    trial.restart_keeping_work();
     assert_eq!(trial.run().frame().cwd, "tree");
     assert_eq!(trial.run().agent_cwd, "tree/web");
 }

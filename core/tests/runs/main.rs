@@ -1,4 +1,4 @@
-//! Given a run, when a command or a duty, then these facts. No store, process or clock is involved.
+//! Given a run, when a caller's or the owner's command, then these facts. No store, process or clock is involved.
 
 mod commands;
 mod delivery;

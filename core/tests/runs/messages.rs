@@ -1,7 +1,7 @@
 //! What each message says.
 
-use midrun_core::fact::{Host, TurnEnd};
 use midrun_core::limits::{MESSAGE_BYTES, SHOWN_OUTPUT_BYTES};
+use midrun_core::log::fact::{Host, TurnEnd};
 
 use crate::trial::*;
 

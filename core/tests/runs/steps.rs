@@ -1,11 +1,12 @@
 //! Routes, budgets, and where a continued run takes up.
 
 use midrun_core::Code;
-use midrun_core::actor::ActorType::Human;
-use midrun_core::command::Command;
-use midrun_core::duty::{Duty, Exit, JobEnd};
-use midrun_core::fact::Host;
+use midrun_core::decide::command::Command;
+use midrun_core::decide::owner::OwnerCommand;
+use midrun_core::decide::{Exit, JobEnd};
 use midrun_core::limits::REASON_BYTES;
+use midrun_core::log::ActorType::Human;
+use midrun_core::log::fact::Host;
 
 use crate::trial::*;
 
@@ -16,7 +17,8 @@ const BROKEN: &str = "compute: input.missing";
 fn a_continued_run_goes_back_to_the_failure_that_matters() {
     let job = include("", &format!("a: {{{JOB}}}"));
     let mended = include("", &format!("a: {{{JOB}, on_failure: b}}, b: {{compute: 1}}"));
-    let (pure, failing) = (include("", "a: {compute: 1}"), include("", "a: {fail: no}"));
+    let pure = include("", "a: {compute: 1}");
+    let failing = include("", "a: {fail: no}");
     let spinning = include("max_steps: 1", "a: {compute: 1, next: a}");
     for (nodes, exits, expected) in [
         (format!("a: {{{JOB}, on_failure: z}}"), &[1][..], "a"),
@@ -30,12 +32,17 @@ fn a_continued_run_goes_back_to_the_failure_that_matters() {
         (format!("a: {{{job}, on_failure: b}}, b: {{{pure}, next: z}}"), &[1], "a/a"),
     ] {
         let mut trial = Trial::new(Host::Terminal, "", &format!("{nodes}, z: {{fail: no}}"));
-        exits.iter().for_each(|&code| trial.exit(code));
-        trial.take_up();
-        let (run, node) = (trial.run(), trial.run().node().unwrap());
-        assert_eq!(node.as_str(), expected, "{nodes}");
-        assert_eq!((run.frames.len(), run.frame().mount()), (node.depth() + 1, node.mount()));
-        assert!(run.frame().visits(node.name()) > 0, "{nodes}");
+        for &code in exits {
+            trial.exit(code);
+        }
+        trial.restart_keeping_work();
+        let run = trial.run();
+        let node = run.node().unwrap();
+        let row = format!("{nodes} with exits {exits:?}");
+        assert_eq!(node.as_str(), expected, "{row}");
+        assert_eq!(run.frames.len(), node.depth() + 1, "{row}");
+        assert_eq!(run.frame().mount(), node.mount(), "{row}");
+        assert!(run.frame().visits(node.name()) > 0, "{row}");
     }
 }
 
@@ -46,7 +53,7 @@ fn a_cancelled_run_goes_on_from_where_it_stood() {
     trial.ask(Human, &Command::Pause).unwrap();
     trial.exit(1);
     trial.ask(Human, &Command::Cancel).unwrap();
-    trial.take_up();
+    trial.restart_keeping_work();
     assert_eq!(trial.advance(), "step-finished run-ended");
 }
 
@@ -72,7 +79,7 @@ fn a_route_stands_only_if_a_change_could_overturn_it() {
     ] {
         let nodes = format!("a: {{route: {route}, default: b}}, b: {{{JOB}}}");
         assert_eq!(
-            Trial::new(Host::Terminal, head, &nodes).run().choices.len(),
+            Trial::new(Host::Terminal, head, &nodes).run().standing_routes.len(),
             standing,
             "{route}"
         );
@@ -91,14 +98,14 @@ fn overturning_a_route_in_an_include_leaves_the_include_open() {
 #[test]
 fn a_job_that_is_cut_off_is_in_doubt_and_one_that_fails_is_not() {
     let end = &JobEnd::Failed("no".into());
-    for (duty, in_doubt) in [
-        (Duty::Park, true),
-        (Duty::Finish { attempt: 1, end, timed_out: true }, true),
-        (Duty::Finish { attempt: 1, end, timed_out: false }, false),
+    for (how, command, in_doubt) in [
+        ("parked", OwnerCommand::Park, true),
+        ("timed out", OwnerCommand::FinishJob { attempt: 1, end, timed_out: true }, true),
+        ("failed", OwnerCommand::FinishJob { attempt: 1, end, timed_out: false }, false),
     ] {
         let mut trial = Trial::new(Host::Terminal, "", &format!("a: {{{JOB}}}"));
-        trial.duty(duty);
-        assert_eq!(trial.run().in_doubt, in_doubt);
+        trial.as_owner(command);
+        assert_eq!(trial.run().job_in_doubt, in_doubt, "{how}");
     }
 }
 
@@ -121,7 +128,7 @@ fn a_fault_in_the_store_is_not_the_steps_failure() {
 #[test]
 fn a_step_that_starts_over_is_counted_once() {
     let mut trial = Trial::new(Host::Terminal, "", "a: {shell: {run: [ls], repeatable: true}}");
-    trial.duty(Duty::Park);
+    trial.as_owner(OwnerCommand::Park);
     assert_eq!(trial.advance(), "step-started");
     assert_eq!((trial.run().attempts, trial.run().steps), (2, 1));
 }

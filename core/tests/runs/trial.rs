@@ -1,20 +1,17 @@
 //! One run, moved by hand.
 
-use midrun_core::actor::{Actor, ActorType};
-use midrun_core::chain::Head;
-use midrun_core::command::{self, Command, Edit};
-use midrun_core::decision::{Context, Decision, Sequel};
-use midrun_core::duty::{self, Duty, Exit, JobEnd};
-use midrun_core::event::{Event, Record};
-use midrun_core::fact::{Conversation, Fact, Host, TurnEnd};
-use midrun_core::id::{RequestId, RunId};
-use midrun_core::launch::{self, Restart};
+use midrun_core::decide::command::{self, Command, Edit};
+use midrun_core::decide::launch::{self, NewRun, Restart, SessionChoice};
+use midrun_core::decide::owner::{self, CompleteEnvironment, OwnerCommand};
+use midrun_core::decide::{AfterCommit, Decision, DecisionContext, Exit, JobEnd, message_order};
+use midrun_core::log::chain::Head;
+use midrun_core::log::fact::{Fact, Host, TurnEnd};
+use midrun_core::log::{Actor, ActorType, Event, NewValues, Record, RequestId, RunId};
 use midrun_core::message::compose;
-use midrun_core::payload::Stash;
 use midrun_core::run::Run;
 use midrun_core::time::Timestamp;
 use midrun_core::workflow::{Definition, File, Finder, load};
-use midrun_core::{Error, Result, json, session};
+use midrun_core::{Error, Result, json};
 use serde_json::{Value, json};
 
 /// Settings whose `/k` a person may replace.
@@ -50,7 +47,7 @@ fn file(text: &str) -> File {
 pub struct Trial {
     state: Option<Run>,
     definition: Definition,
-    values: Stash,
+    values: NewValues,
     head: Head,
 }
 
@@ -59,11 +56,17 @@ impl Trial {
     pub fn new(host: Host, head: &str, nodes: &str) -> Self {
         let definition = load(&file(&workflow(head, nodes)), &Inline).unwrap();
         let mut trial =
-            Self { state: None, definition, values: Stash::default(), head: Head::default() };
-        let conversation = Conversation { host, session: "chat".into() };
-        let opening = trial.decide(ActorType::Human, |cx| {
-            launch::start(&RunId::new(1), json!({}), conversation, "/".into(), &[], cx)
-        });
+            Self { state: None, definition, values: NewValues::default(), head: Head::default() };
+        let new_run = NewRun {
+            definition: &trial.definition,
+            input: json!({}),
+            overrides: None,
+            session: SessionChoice::Default,
+            host: Some(host),
+            folder: "/".into(),
+        };
+        let person = Actor::new(ActorType::Human, "chat");
+        let opening = launch::start(&RunId::new(1), new_run, "chat".into(), &[], &person);
         trial.record(ActorType::Human, opening.unwrap().decision);
         trial.advance();
         trial
@@ -78,12 +81,13 @@ impl Trial {
     }
 
     pub fn ask(&mut self, by: ActorType, command: &Command) -> Result<String> {
-        let decision = self.decide(by, |cx| command::decide(self.run(), command, cx))?;
+        let decision = self.decide(by, |context| command::decide(self.run(), command, context))?;
         Ok(self.record(by, decision))
     }
 
     pub fn set(&mut self, by: ActorType, scope: &str, assignment: &str) -> Result<String> {
-        let (edit, scope) = (Edit::Assign(vec![assignment.into()]), Some(scope.into()));
+        let edit = Edit::Assign(vec![assignment.into()]);
+        let scope = Some(scope.into());
         self.ask(by, &Command::ChangeSettings { edit, expect: None, scope })
     }
 
@@ -95,71 +99,82 @@ impl Trial {
         self.ask(by, &Command::Submit { output, request: self.request() })
     }
 
-    pub fn duty(&mut self, duty: Duty<'_>) -> String {
-        let decision = self.decide(ActorType::Policy, |cx| duty::decide(self.run(), duty, cx));
+    pub fn as_owner(&mut self, command: OwnerCommand<'_>) -> String {
+        let decision =
+            self.decide(ActorType::Policy, |context| owner::decide(self.run(), command, context));
         self.record(ActorType::Policy, decision.unwrap())
     }
 
     pub fn advance(&mut self) -> String {
-        let steps = std::iter::repeat_with(|| self.duty(Duty::Advance(&duty::Complete)));
+        let steps =
+            std::iter::repeat_with(|| self.as_owner(OwnerCommand::Advance(&CompleteEnvironment)));
         steps.take_while(|facts| !facts.is_empty()).collect::<Vec<_>>().join(" ")
     }
 
     /// Ends the command that is running, and goes on.
     pub fn exit(&mut self, code: i32) {
-        let (attempt, end) =
-            (self.run().attempts, JobEnd::Exited(Exit { code, ..Exit::default() }));
-        self.duty(Duty::Finish { attempt, end: &end, timed_out: false });
+        let attempt = self.run().attempts;
+        let end = JobEnd::Exited(Exit { code, ..Exit::default() });
+        self.as_owner(OwnerCommand::FinishJob { attempt, end: &end, timed_out: false });
         self.advance();
     }
 
     /// Claims the next message, and returns its number and text.
     pub fn claim(&mut self) -> (u64, String) {
-        let (run, message) = session::next_message(&[self.run()]).unwrap();
+        let (run, message) = message_order::next_message(&[self.run()]).unwrap();
         let text = compose(run, &message, &self.definition, &self.values).unwrap().text;
-        self.duty(Duty::Claim { message: message.number });
+        self.as_owner(OwnerCommand::Claim { message: message.number });
         (message.number, text)
     }
 
     /// Sends the next message, and returns its text.
     pub fn send(&mut self) -> String {
         let (message, text) = self.claim();
-        self.duty(Duty::Sent { message });
+        self.as_owner(OwnerCommand::Sent { message });
         text
     }
 
     pub fn end_turn(&mut self, end: TurnEnd, text: &str) -> String {
-        let message = self.run().outbox.flight.as_ref().unwrap().message.number;
-        self.duty(Duty::EndTurn { message, end, said: text.into() })
+        let message = self.run().outbox.in_flight.as_ref().unwrap().message.number;
+        self.as_owner(OwnerCommand::EndTurn { message, end, output: text.into() })
     }
 
     /// Why it could not go on if the value store were lost.
     pub fn advance_without_values(&mut self) -> Error {
-        self.values = Stash::default();
-        let advance = Duty::Advance(&duty::Complete);
-        self.decide(ActorType::Policy, |cx| duty::decide(self.run(), advance, cx)).unwrap_err()
+        self.values = NewValues::default();
+        let advance = OwnerCommand::Advance(&CompleteEnvironment);
+        self.decide(ActorType::Policy, |context| owner::decide(self.run(), advance, context))
+            .unwrap_err()
     }
 
     /// Becomes the run that `restart --continue` makes.
-    pub fn take_up(&mut self) {
+    pub fn restart_keeping_work(&mut self) {
         let how = Restart { keep_work: true, requeue: false };
-        let opening = self.decide(ActorType::Human, |cx| {
-            launch::restart(&RunId::new(1), self.run(), how, &[], cx)
+        let opening = self.decide(ActorType::Human, |context| {
+            launch::restart(&RunId::new(1), self.run(), how, &[], context.actor)
         });
-        (self.state, self.head) = Default::default();
+        self.state = None;
+        self.head = Head::default();
         self.record(ActorType::Human, opening.unwrap().decision);
     }
 
-    fn decide<T>(&self, by: ActorType, decide: impl FnOnce(Context<'_>) -> T) -> T {
-        let (definition, values) = (&self.definition, &self.values);
+    fn decide<T>(&self, by: ActorType, decide: impl FnOnce(DecisionContext<'_>) -> T) -> T {
+        let definition = &self.definition;
+        let values = &self.values;
         let actor = &Actor::new(by, "chat");
-        decide(Context { actor, key: None, now: Timestamp(0), definition, values })
+        decide(DecisionContext { actor, key: None, now: Timestamp(0), definition, values })
     }
 
-    fn record(&mut self, by: ActorType, Decision { facts, stash, sequel }: Decision) -> String {
+    fn record(
+        &mut self,
+        by: ActorType,
+        Decision { facts, new_values, after_commit }: Decision,
+    ) -> String {
         let mut kinds: Vec<_> = facts.iter().map(Fact::kind).collect();
-        kinds.extend(matches!(sequel, Some(Sequel::HoldSession(_))).then_some("hold-session"));
-        self.values.0.extend(stash.0);
+        if let Some(AfterCommit::PauseSession(_)) = after_commit {
+            kinds.push("pause-session");
+        }
+        self.values.0.extend(new_values.0);
         for fact in facts {
             assert_names_its_values(&fact);
             let record = self.seal(by, fact);
@@ -187,7 +202,8 @@ impl Trial {
 
 /// Pruning and exporting keep only the values that a fact names.
 fn assert_names_its_values(fact: &Fact) {
-    let (text, named) = (json::to_canonical(fact), json::to_canonical(&fact.values()));
+    let text = json::to_canonical(fact);
+    let named = json::to_canonical(&fact.values());
     for stored in text.split(r#""stored":"#).skip(1) {
         let hash = stored.split('"').nth(5).unwrap();
         assert!(named.contains(hash), "{hash} is not among the values of {text}");

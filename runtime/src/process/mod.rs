@@ -1,15 +1,23 @@
-//! Child processes that cannot outlive their step or their owner.
+//! Child processes, and what becomes of them when their owner dies.
+//!
+//! A child that is running when its owner dies is killed, with everything that it started:
+//!
+//! 1. A child waits at a gate until it is on record, and does nothing if the owner dies first (`spawn.rs`).
+//! 2. The record goes to a small watchdog process, which kills the children at once when the owner
+//!    has gone (`watchdog.rs`).
+//! 3. The record also goes in the session's lock file. The next owner kills whatever is still listed
+//!    there, before it does anything else (`reap.rs`).
+//!
+//! What is then recorded about the step is decided in the core's `decide/owner/recovery.rs`.
 
 mod capture;
-mod nursery;
+mod reap;
+mod spawn;
+mod supervisor;
 mod tree;
+mod watchdog;
 
-pub use nursery::{Echo, Nursery, Program};
-pub use tree::{Child, Processes, reap};
-
-/// One of a child's two outputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Channel {
-    Stdout,
-    Stderr,
-}
+pub use reap::{lock_and_reap, reap};
+pub use spawn::{Program, Variables};
+pub use supervisor::Supervisor;
+pub use tree::{Child, Processes};

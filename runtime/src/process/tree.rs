@@ -11,7 +11,7 @@ use rustix::process::Signal;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 /// How long to go on killing. Only a process stuck in the kernel outlasts it.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const LONGEST_KILLING: Duration = Duration::from_secs(5);
 
 /// A child of an owner. It leads a Unix session, and carries a variable that its descendants inherit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,12 +43,6 @@ impl fmt::Display for Child {
     }
 }
 
-/// Kills the children that an owner has just died with, as it listed them.
-pub fn reap(children: &str) -> Result<()> {
-    Child::list(children)
-        .try_for_each(|child| Processes::new().map(|mut it| it.end(child, true, Duration::ZERO)))
-}
-
 /// A view of the machine's processes.
 pub struct Processes {
     system: System,
@@ -57,7 +51,7 @@ pub struct Processes {
 
 impl Processes {
     pub fn new() -> Result<Self> {
-        let failed = |error| Error::io("look at processes", error);
+        let failed = |error: sysinfo::Error| Error::io("look at processes", error.to_string());
         // Linux gives start times relative to a boot time that moves whenever the clock is set.
         let epoch =
             if cfg!(target_os = "linux") { System::boot_time().map_err(failed)? } else { 0 };
@@ -80,6 +74,7 @@ impl Processes {
         line.into_iter().map(|(process, _)| (process, leader(process.pid))).collect()
     }
 
+    /// The process with this ID, and the ID of its parent.
     fn look(&mut self, pid: u32) -> Option<(Process, Option<u32>)> {
         let id = Pid::from_u32(pid);
         let nothing = ProcessRefreshKind::nothing().without_tasks();
@@ -97,22 +92,26 @@ impl Processes {
     /// Ends a child's whole tree: politely for `grace`, then by force. Unless the child is `recent`,
     /// its session's number may have been reused, and counts for nothing.
     pub fn end(&mut self, child: Child, recent: bool, grace: Duration) {
-        let (began, mut known, mut warned) = (Instant::now(), vec![child.process], HashSet::new());
+        let began = Instant::now();
+        let mut known = vec![child.process];
+        let mut warned = HashSet::new();
         loop {
             known = self.tree(child, recent, &known);
-            if known.is_empty() || began.elapsed() > grace + KILL_PATIENCE {
+            if known.is_empty() || began.elapsed() > grace + LONGEST_KILLING {
                 return;
             }
-            let polite = began.elapsed() < grace;
-            // Each gets one warning, so that a handler which is cleaning up is left to finish.
-            for process in known.iter().filter(|process| !polite || warned.insert(process.pid)) {
-                let signal = if polite { Signal::TERM } else { Signal::KILL };
-                // It may have just ended by itself.
-                let _ = unix_pid(process.pid).map(|pid| rustix::process::kill_process(pid, signal));
+            let is_polite = began.elapsed() < grace;
+            for process in &known {
+                // Each gets one warning, so that a handler which is cleaning up is left to finish.
+                if !is_polite {
+                    send(process.pid, Signal::KILL);
+                } else if warned.insert(process.pid) {
+                    send(process.pid, Signal::TERM);
+                }
             }
-            std::thread::sleep(
-                (began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_millis(50)),
-            );
+            let pause =
+                (began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_millis(50));
+            std::thread::sleep(pause);
         }
     }
 
@@ -122,27 +121,33 @@ impl Processes {
             ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
         self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
         let marker = OsString::from(Child::marker(child.tag) + "=1");
-        let (mut tree, mut others) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        let mut tree = Vec::new();
+        let mut others_by_parent = HashMap::<_, Vec<_>>::new();
         for found in self.system.processes().values() {
             let process = self.identity(found);
             if found.status() == ProcessStatus::Zombie || process.pid == std::process::id() {
                 continue;
             }
             let in_session = recent && found.session_id() == Some(Pid::from_u32(child.process.pid));
-            match in_session || known.contains(&process) || found.environ().contains(&marker) {
-                true => tree.push(process),
-                false => others.entry(found.parent().map(Pid::as_u32)).or_default().push(process),
+            let is_marked = found.environ().contains(&marker);
+            if in_session || is_marked || known.contains(&process) {
+                tree.push(process);
+            } else {
+                others_by_parent.entry(found.parent().map(Pid::as_u32)).or_default().push(process);
             }
         }
         let mut next = 0;
         while let Some(parent) = tree.get(next).map(|process| process.pid) {
-            tree.extend(others.remove(&Some(parent)).unwrap_or_default());
+            tree.extend(others_by_parent.remove(&Some(parent)).unwrap_or_default());
             next += 1;
         }
         tree
     }
 }
 
-fn unix_pid(pid: u32) -> Option<rustix::process::Pid> {
-    rustix::process::Pid::from_raw(pid.try_into().ok()?)
+fn send(pid: u32, signal: Signal) {
+    if let Some(pid) = pid.try_into().ok().and_then(rustix::process::Pid::from_raw) {
+        // It may have just ended by itself.
+        let _ = rustix::process::kill_process(pid, signal);
+    }
 }

@@ -1,210 +1,135 @@
 //! `settings`, `changes`, `diff` and `blame`.
 
-use std::ops::Range;
-
-use json_patch::PatchOperation;
-use midrun::{Code, Result, ScopeId};
-use midrun_core::command::target_scope;
-use midrun_core::json::sketch;
-use midrun_projections::{ChangeView, Detail, RefusalView, SettingsView, Tone};
-use midrun_replay::{Blame, scope_id, settings_at};
-use midrun_runtime::{Client, Want};
-use midrun_store::Loaded;
+use midrun::{Result, RunId, ScopeId};
+use midrun_app::{App, Blame, Difference, Page, SettingsDiff, Steering, Want};
+use midrun_core::json::abbreviate;
+use midrun_projections::{Detail, RefusalView, SettingsView, Tone};
 use serde_json::json;
 
-use crate::app::{App, caller};
-use crate::args::{Listing, Page, Scoped};
-use crate::out::{note, one_line, paint, pretty, table};
-use crate::{Exit, render};
+use crate::args::{self, Listing, Scoped};
+use crate::exit::Exit;
+use crate::invocation::{Invocation, caller};
+use crate::out::{note, rows_of};
+use crate::render;
+use crate::table::table;
+use crate::text::{one_line, paint, pretty};
 
-/// The run, and the scope to read: the one that a change would go to, or else the outermost.
-fn open(app: &App, Scoped { scope, target }: &Scoped) -> Result<(Client, Loaded, ScopeId)> {
-    let (mut client, id) = app.open(target, Want::Any)?;
-    let loaded = client.store.load(&id)?.clone();
-    let run = loaded.run();
-    let scope = match scope {
-        Some(name) => scope_id(run, name)?,
-        None => match (target_scope(run, None, &caller(&client)?.actor), run.scopes().next()) {
-            (Err(error), Some((_, outermost))) if error.code() == Code::AmbiguousScope => {
-                outermost.id.clone()
-            }
-            (found, _) => found?.1.id.clone(),
-        },
-    };
-    Ok((client, loaded, scope))
-}
+/// How much of a value a line shows, without `--full`.
+const VALUE_BYTES: usize = 200;
 
-/// The latest refusals that were made while the scope stood at one of these change numbers.
-fn refusals(
-    app: &App,
-    client: &Client,
-    loaded: &Loaded,
-    scope: &ScopeId,
-    at: Range<u64>,
-) -> Result<Vec<RefusalView>> {
-    let (mut found, mut since) = (Vec::new(), Vec::new());
-    let mut change = u64::MAX;
-    if loaded.run().refusals == 0 {
-        return Ok(found);
+pub fn settings(cli: &Invocation, at: Option<u64>, scoped: &Scoped) -> Result<Exit> {
+    let (mut app, run, scope) = open(cli, scoped)?;
+    let view = app.settings(&run, &scope, at)?;
+    let mut document = json!(view);
+    let mut refusals = Vec::new();
+    if let Some(at) = at {
+        refusals = app.refusals_at(&run, &scope, at..at + 1, cli.out.detail)?;
+        document["refusals"] = json!(refusals);
     }
-    client.store.reader().latest(
-        &loaded.stream,
-        &["change-refused", "settings-changed"],
-        |record| {
-            since.extend(
-                RefusalView::of(&record.event, app.out.detail).filter(|it| it.scope_id == *scope),
-            );
-            if let Some(made) =
-                ChangeView::of(&record.event, Detail::Private).filter(|it| it.scope_id == *scope)
-            {
-                change = made.change_number;
-                found.extend(since.drain(..).filter(|_| at.contains(&change)));
-            }
-            change > at.start || at.start == 0
-        },
-    )?;
-    found.extend(since.into_iter().filter(|_| at.contains(&0)));
-    found.truncate(20);
-    found.reverse();
-    Ok(found)
-}
-
-fn refusal_lines(refusals: &[RefusalView]) -> String {
-    render::steering(&[], refusals)
-        .iter()
-        .map(|(tone, line)| paint(*tone, &one_line(line)) + "\n")
-        .collect()
-}
-
-pub fn settings(app: &App, at: Option<u64>, scoped: &Scoped) -> Result<Exit> {
-    let (client, loaded, scope) = open(app, scoped)?;
-    let view = match loaded.run().scope(scope.as_str()) {
-        Ok(open) if at.is_none_or(|change| change == open.1.change) => SettingsView::of(open),
-        _ => settings_at(client.store.reader(), &loaded.stream, &scope, at)?,
-    };
-    let (SettingsView { scope_id, mount, change_number, value, .. }, mut document) =
-        (&view, json!(view));
-    let refused = at.map(|at| refusals(app, &client, &loaded, &scope, at..at + 1)).transpose()?;
-    refused.iter().for_each(|refused| document["refusals"] = json!(refused));
-    app.out.show(&document, |_| {
+    let SettingsView { scope_id, mount, change_number, value, .. } = &view;
+    cli.out.show(&document, |_| {
         note(&paint(Tone::Quiet, &format!("{mount} ({scope_id}) at change {change_number}\n")));
-        note(&refusal_lines(&refused.unwrap_or_default()));
+        note(&refusal_lines(&refusals));
         pretty(value)
     })
 }
 
 pub fn changes(
-    app: &App,
+    cli: &Invocation,
     scope: Option<&str>,
     refused: bool,
     Listing { target, page }: &Listing,
 ) -> Result<Exit> {
-    let (mut client, run) = app.open(target, Want::Any)?;
-    let loaded = client.store.load(&run)?;
-    let (scope, stream) =
-        (scope.map(|name| scope_id(loaded.run(), name)).transpose()?, loaded.stream.clone());
-    let wanted = |id: &ScopeId| scope.as_ref().is_none_or(|scope| scope == id);
-    let (mut changes, mut refusals) = (Vec::new(), Vec::new());
-    let kinds = &["change-refused", "settings-changed"][..if refused { 1 } else { 2 }];
-    client.store.reader().latest(&stream, kinds, |record| {
-        changes.extend(
-            ChangeView::of(&record.event, app.out.detail).filter(|it| wanted(&it.scope_id)),
-        );
-        let room = refusals.len() <= page.max();
-        refusals.extend(
-            RefusalView::of(&record.event, app.out.detail)
-                .filter(|it| room && wanted(&it.scope_id)),
-        );
-        if refused { refusals.len() <= page.max() } else { changes.len() <= page.max() }
-    })?;
-    app.out.keep(&mut changes, *page, "latest");
-    changes.reverse();
+    let (mut app, run) = cli.open(target, Want::Any)?;
     if refused {
-        app.out.keep(&mut refusals, *page, "latest");
-        refusals.reverse();
-        return app.out.show(&refusals, |refusals| render::changes(&[], refusals));
+        let refusals = rows_of(app.refusals(&run, scope, page.max(), cli.out.detail)?, "latest");
+        return cli.out.show(&refusals, |refusals| render::changes(&[], refusals));
     }
-    app.out.show(&changes, |changes| render::changes(changes, &refusals))
+    let Steering { changes, refusals } = app.changes(&run, scope, page.max(), cli.out.detail)?;
+    cli.out.show(&rows_of(changes, "latest"), |changes| render::changes(changes, &refusals))
 }
 
-pub fn diff(app: &App, a: u64, b: u64, scoped: &Scoped) -> Result<Exit> {
-    let (client, loaded, scope) = open(app, scoped)?;
-    let at = |change| settings_at(client.store.reader(), &loaded.stream, &scope, Some(change));
-    let (before, after) = (at(a)?, at(b)?);
-    let patch = json_patch::diff(&before.value, &after.value);
-    let room = if app.out.detail == Detail::Full { usize::MAX } else { 200 };
-    let refused = refusals(app, &client, &loaded, &scope, a.min(b)..a.max(b))?;
-    app.out.show(
-        &json!({"scopeId": scope, "from": a, "to": b, "patch": patch, "refusals": refused}),
-        |_| {
-            let mut value = (*before.value).clone();
-            let side = |tone, sign, path: &str, value: Option<&serde_json::Value>| {
-                let line =
-                    value.map(|value| one_line(&format!("{sign} {path}: {}", sketch(value, room))));
-                line.map_or(String::new(), |line| paint(tone, &line) + "\n")
-            };
-            let lines = |operation: &PatchOperation| {
-                let path = operation.path().as_str();
-                let old =
-                    value.pointer(path).filter(|_| !matches!(operation, PatchOperation::Add(_)));
-                let removed = side(Tone::Bad, '-', path, old);
-                json_patch::patch_unsafe(&mut value, std::slice::from_ref(operation))
-                    .expect("a diff applies");
-                let new =
-                    value.pointer(path).filter(|_| !matches!(operation, PatchOperation::Remove(_)));
-                removed + &side(Tone::Good, '+', path, new)
-            };
-            let differences: String = patch.iter().map(lines).collect();
-            (if patch.is_empty() { "They are the same.\n".into() } else { differences })
-                + &refusal_lines(&refused)
-        },
-    )
+pub fn diff(cli: &Invocation, from: u64, to: u64, scoped: &Scoped) -> Result<Exit> {
+    let (mut app, run, scope) = open(cli, scoped)?;
+    let diff = app.diff(&run, &scope, from, to, cli.out.detail)?;
+    cli.out.show(&diff, |diff| diff_lines(diff, cli.out.detail))
 }
 
-pub fn blame(app: &App, path: &str, scoped: &Scoped, page: Page) -> Result<Exit> {
-    let (client, loaded, scope) = open(app, scoped)?;
-    let mut rows =
-        midrun_replay::blame(client.store.reader(), &loaded.stream, &scope, path, app.out.detail)?;
-    app.out.keep(&mut rows, page, "first");
-    let lines = |row: &Blame| {
-        let actor = match (row.actor, &row.inherited_from) {
-            (Some(actor), _) => actor.to_string(),
-            (None, Some(_)) => "inherited".into(),
-            (None, None) => "initial".into(),
-        };
-        let actor = row.actor_name.iter().fold(actor, |actor, name| format!("{actor} {name}"));
-        let actor = row
-            .inherited_from
-            .iter()
-            .fold(actor, |actor, run| format!("{actor}, in {}", run.short()));
-        let seen = row.first_seen_by.as_ref().map_or("no step".into(), ToString::to_string);
-        let set = [
-            row.path.clone(),
-            row.change_number.to_string(),
-            actor,
-            row.at.to_string(),
-            seen,
-            sketch(&row.value, 200),
-        ];
-        let refused = |it: &RefusalView| {
-            (
-                Tone::Bad,
-                [
-                    String::new(),
-                    "refused".into(),
-                    it.actor.to_string(),
-                    it.at.to_string(),
-                    String::new(),
-                    it.reason.clone(),
-                ],
-            )
-        };
-        [(Tone::Plain, set)].into_iter().chain(row.refusals.iter().map(refused)).collect::<Vec<_>>()
-    };
-    app.out.show(&rows, |rows| {
-        table(
-            ["PATH", "CHANGE", "ACTOR", "TIME?", "FIRST SEEN BY", "VALUE"],
-            rows.iter().flat_map(lines),
-        )
+pub fn blame(cli: &Invocation, path: &str, scoped: &Scoped, page: args::Page) -> Result<Exit> {
+    let (mut app, run, scope) = open(cli, scoped)?;
+    let all = app.blame(&run, &scope, path, cli.out.detail)?;
+    cli.out.show(&rows_of(Page::first(all, page.max()), "first"), |rows| {
+        let header = ["PATH", "CHANGE", "ACTOR", "TIME?", "FIRST SEEN BY", "VALUE"];
+        table(header, rows.iter().flat_map(blame_rows))
     })
+}
+
+fn open(cli: &Invocation, Scoped { scope, target }: &Scoped) -> Result<(App, RunId, ScopeId)> {
+    let (mut app, run) = cli.open(target, Want::Any)?;
+    let reader = caller(&app)?.actor;
+    let scope = app.scope_to_read(&run, scope.as_deref(), &reader)?;
+    Ok((app, run, scope))
+}
+
+fn refusal_lines(refusals: &[RefusalView]) -> String {
+    let lines = render::steering(&[], refusals);
+    lines.iter().map(|(tone, line)| paint(*tone, &one_line(line)) + "\n").collect()
+}
+
+fn diff_lines(diff: &SettingsDiff, detail: Detail) -> String {
+    let room = if detail == Detail::Full { usize::MAX } else { VALUE_BYTES };
+    let mut text = String::new();
+    if diff.differences.is_empty() {
+        text += "They are the same.\n";
+    }
+    for Difference { path, removed, added } in &diff.differences {
+        for (tone, sign, value) in [(Tone::Bad, '-', removed), (Tone::Good, '+', added)] {
+            if let Some(value) = value {
+                text +=
+                    &paint(tone, &one_line(&format!("{sign} {path}: {}", abbreviate(value, room))));
+                text.push('\n');
+            }
+        }
+    }
+    text + &refusal_lines(&diff.refusals)
+}
+
+/// A row for the value, and one for each attempt to change it that was refused.
+fn blame_rows(blame: &Blame) -> Vec<(Tone, [String; 6])> {
+    let cells = [
+        blame.path.clone(),
+        blame.change_number.to_string(),
+        author(blame),
+        blame.at.to_string(),
+        blame.first_seen_by.as_ref().map_or("no step".into(), ToString::to_string),
+        abbreviate(&blame.value, VALUE_BYTES),
+    ];
+    let mut rows = vec![(Tone::Plain, cells)];
+    for RefusalView { actor, at, reason, .. } in &blame.refusals {
+        let cells = [
+            String::new(),
+            "refused".into(),
+            actor.to_string(),
+            at.to_string(),
+            String::new(),
+            reason.clone(),
+        ];
+        rows.push((Tone::Bad, cells));
+    }
+    rows
+}
+
+fn author(blame: &Blame) -> String {
+    let mut author = match blame.actor {
+        Some(actor) => actor.to_string(),
+        None if blame.inherited_from.is_some() => "inherited".into(),
+        None => "initial".into(),
+    };
+    if let Some(name) = &blame.actor_name {
+        author += &format!(" {name}");
+    }
+    if let Some(run) = &blame.inherited_from {
+        author += &format!(", in {}", run.short());
+    }
+    author
 }

@@ -1,122 +1,106 @@
 //! `change-settings --lines`: a patch per line in, a receipt or error per line out.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, StdinLock};
 use std::time::{Duration, Instant};
 
-use midrun::{ChangeReceipt, Code, Error, Result};
-use midrun_core::command::{Command, Edit};
-use midrun_core::id::RequestKey;
+use midrun::{ChangeReceipt, Code, Error, Result, RunId};
+use midrun_app::Batch;
+use midrun_core::decide::command::{Command, Edit};
+use midrun_core::decide::{Call, Caller};
 use midrun_core::limits::PATCH;
-use midrun_core::settings::Patch;
+use midrun_core::lines::{Line, Lines};
+use midrun_core::log::{IdempotencyKey, Patch};
 use midrun_core::text;
-use midrun_store::Call;
-use rustix::io::ioctl_fionread;
 use serde_json::json;
 
-use crate::Exit;
-use crate::app::{App, caller};
 use crate::args::Change;
-use crate::out::{json_line, print_raw};
+use crate::exit::Exit;
+use crate::hints;
+use crate::invocation::{Invocation, caller};
+use crate::out::print_raw;
+use crate::text::json_line;
 
 /// How long lines that have already arrived go on sharing a transaction. Other writers wait for it.
-const BATCH: Duration = Duration::from_millis(8);
-/// How long to stay awake for the next line. A quick producer sends it sooner than a process is woken.
-const LINGER: Duration = Duration::from_micros(100);
+const LONGEST_BATCH: Duration = Duration::from_millis(8);
 
-pub fn change_settings(app: &App, Change { scope, expect, write }: &Change) -> Result<Exit> {
-    let (mut client, run) = super::steer::open(app, write)?;
-    let caller = caller(&client)?;
-    let mut input = Lines {
-        reader: BufReader::with_capacity(1 << 20, io::stdin().lock()),
-        line: vec![],
-        number: 0,
+pub fn change_settings(cli: &Invocation, options: &Change) -> Result<Exit> {
+    let (mut app, run) = cli.open_to_write(&options.write)?;
+    let mut stream = PatchStream {
+        lines: Lines::new(BufReader::with_capacity(1 << 20, io::stdin().lock())),
+        run,
+        caller: caller(&app)?,
+        options,
+        expect: options.expect,
+        exit: Exit::Done,
     };
-    let (mut expect, mut exit) = (*expect, Exit::Done);
     // The write lock is taken only once a whole line is here, so a slow producer holds nobody up.
-    while let Some(first) = input.next()? {
-        let replies = client.store.write(midrun_runtime::now(), |transaction| {
-            let (began, mut replies, mut next) = (Instant::now(), String::new(), Some(first));
-            while let Some(patch) = next {
-                let key = write
-                    .keyed
-                    .request_id
-                    .as_ref()
-                    .map(|id| RequestKey::from(&*format!("{id}/{}", input.number)));
-                let outcome = match patch {
-                    Ok(patch) => {
-                        let change = Command::ChangeSettings {
-                            edit: Edit::Patch(patch),
-                            scope: scope.clone(),
-                            expect,
-                        };
-                        transaction.command(
-                            &run,
-                            Call { caller: &caller, key: key.as_ref() },
-                            &change,
-                        )?
-                    }
-                    Err(error) => Err(error),
-                };
-                replies += &match outcome.and_then(|committed| committed.receipt(ChangeReceipt::of))
-                {
-                    Ok(receipt) => {
-                        expect = expect.and(Some(receipt.change_number));
-                        json_line(&receipt)
-                    }
-                    Err(error) => {
-                        exit = Exit::Refused;
-                        json_line(&json!({"error": error, "line": input.number}))
-                    }
-                };
-                next =
-                    if input.has_line() && began.elapsed() < BATCH { input.next()? } else { None };
-            }
-            Ok(replies)
-        })?;
+    while let Some(first) = stream.next_patch()? {
+        let replies = app.batch(|batch| stream.fill(batch, first))?;
         print_raw(&replies)?;
-        let began = Instant::now();
-        while !input.has_line() && ioctl_fionread(io::stdin()) == Ok(0) && began.elapsed() < LINGER
-        {
-            std::thread::yield_now();
-        }
     }
-    Ok(exit)
+    Ok(stream.exit)
 }
 
-struct Lines<R> {
-    reader: BufReader<R>,
-    line: Vec<u8>,
-    number: u64,
+struct PatchStream<'a> {
+    lines: Lines<StdinLock<'static>>,
+    run: RunId,
+    caller: Caller,
+    options: &'a Change,
+    /// With `--expect`, each line expects the change that the line before it made.
+    expect: Option<u64>,
+    exit: Exit,
 }
 
-impl<R: Read> Lines<R> {
+impl PatchStream<'_> {
     /// The patch on the next line that is not blank. The outer error is a failure to read.
-    fn next(&mut self) -> Result<Option<Result<Patch>>> {
-        let failed = |error| Error::io("read stdin", error);
-        loop {
-            self.line.clear();
-            self.number += 1;
-            let length = self
-                .reader
-                .by_ref()
-                .take(PATCH.max_text() as u64)
-                .read_until(b'\n', &mut self.line);
-            return Ok(match length.map_err(failed)? {
-                0 => None,
-                length if length == PATCH.max_text() && !self.line.ends_with(b"\n") => Some(Err(
-                    PATCH.exceeded(length + self.reader.skip_until(b'\n').map_err(failed)?),
-                )),
-                _ if self.line.trim_ascii().is_empty() => continue,
-                _ => Some(
-                    text::decode(&self.line, Code::InvalidPatch)
-                        .and_then(|line| Patch::parse(&line)),
-                ),
-            });
+    fn next_patch(&mut self) -> Result<Option<Result<Patch>>> {
+        let line =
+            self.lines.next(PATCH.max_text()).map_err(|error| Error::io("read stdin", error))?;
+        Ok(line.map(|line| match line {
+            Line::Whole(bytes) => Patch::parse(&text::decode(bytes, Code::InvalidPatch)?),
+            Line::LongerThan(bytes) => Err(PATCH.exceeded(format_args!("more than {bytes}"))),
+        }))
+    }
+
+    /// Adds `first` and the lines that are waiting behind it to a batch, and returns their replies.
+    fn fill(&mut self, batch: &mut Batch<'_, '_>, first: Result<Patch>) -> Result<String> {
+        let began = Instant::now();
+        let mut replies = self.apply(batch, first)?;
+        while self.lines.has_line() && began.elapsed() < LONGEST_BATCH {
+            let Some(patch) = self.next_patch()? else { break };
+            replies += &self.apply(batch, patch)?;
+        }
+        Ok(replies)
+    }
+
+    fn apply(&mut self, batch: &mut Batch<'_, '_>, patch: Result<Patch>) -> Result<String> {
+        let patch = match patch {
+            Ok(patch) => patch,
+            Err(error) => return Ok(self.refusal(error)),
+        };
+        let request_id = self.options.write.keyed.request_id.as_ref();
+        let key =
+            request_id.map(|id| IdempotencyKey::from(&*format!("{id}/{}", self.lines.number())));
+        let change = Command::ChangeSettings {
+            edit: Edit::Patch(patch),
+            scope: self.options.scope.clone(),
+            expect: self.expect,
+        };
+        let outcome =
+            batch.command(&self.run, Call { caller: &self.caller, key: key.as_ref() }, &change)?;
+        match outcome.and_then(|committed| committed.receipt(ChangeReceipt::of)) {
+            Ok(receipt) => {
+                if self.expect.is_some() {
+                    self.expect = Some(receipt.change_number);
+                }
+                Ok(json_line(&receipt))
+            }
+            Err(error) => Ok(self.refusal(error)),
         }
     }
 
-    /// Whether [`Self::next`] would return without waiting.
-    fn has_line(&self) -> bool {
-        self.reader.buffer().trim_ascii_start().contains(&b'\n')
+    fn refusal(&mut self, error: Error) -> String {
+        self.exit = Exit::Refused;
+        json_line(&json!({"error": hints::for_command_line(error), "line": self.lines.number()}))
     }
 }

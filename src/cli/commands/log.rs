@@ -1,87 +1,79 @@
 //! `log`.
 
-use std::time::Duration;
+use std::io;
 
-use midrun::{Event, Fact, Record, Result};
+use midrun::Result;
+use midrun_app::{App, FEED_POLL, Feed, LogFilter, Polled, Want};
+use midrun_core::time::Timestamp;
 use midrun_projections::Line;
-use midrun_runtime::Want;
 
-use crate::app::App;
 use crate::args::Log;
-use crate::out::{json_line, try_print};
-use crate::{Exit, render};
+use crate::exit::Exit;
+use crate::invocation::Invocation;
+use crate::out::{Out, rows_of, try_print};
+use crate::render;
+use crate::text::json_line;
 
-const POLL: Duration = Duration::from_millis(50);
-
-pub fn log(app: &App, filters: &Log) -> Result<Exit> {
-    let line =
-        |record: &Record| filters.admit(&record.event).then(|| Line::of(record, app.out.detail));
-    // False once nobody is reading.
-    let emit = |line: &Line| {
-        let stream =
-            if filters.every_run { format!("{:<8} ", line.stream.short()) } else { String::new() };
-        try_print(&if app.out.json { json_line(line) } else { stream + &render::log_line(line) })
-            .is_ok()
+pub fn log(cli: &Invocation, options: &Log) -> Result<Exit> {
+    let filter = LogFilter {
+        kinds: options.kinds.clone(),
+        actor: options.actor.clone(),
+        node: options.node.clone(),
+        since: options.since.map(|age| Timestamp(midrun_runtime::now().0.saturating_sub(age.0))),
     };
-    if filters.every_run {
-        let client = app.store()?;
-        let mut position = client.store.reader().position()?;
-        loop {
-            let batch = client.store.reader().after_position(position)?;
-            match batch.last() {
-                Some((last, _)) => position = *last,
-                None => std::thread::sleep(POLL),
-            }
-            if !batch.iter().filter_map(|(_, record)| line(record)).all(|line| emit(&line)) {
-                return Ok(Exit::Done);
-            }
-        }
+    let printer = Printer { out: cli.out, names_runs: options.every_run };
+    if options.every_run {
+        let app = cli.store()?;
+        return follow(&app, app.feed_of_store()?, &filter, &printer);
     }
 
-    let (client, run) = app.open(&filters.listing.target, Want::Any)?;
-    let (reader, page) = (client.store.reader(), filters.listing.page);
-    let (stream, mut lines) = (reader.stream(&run)?, Vec::new());
-    reader.latest(
-        &stream,
-        &filters.kinds.iter().map(String::as_str).collect::<Vec<_>>(),
-        |record| {
-            lines.extend(line(&record));
-            lines.len() <= page.max()
-        },
-    )?;
-    app.out.keep(&mut lines, page, "latest");
-    lines.reverse();
-    if !filters.follow {
-        return app.out.show(&lines, |lines| lines.iter().map(render::log_line).collect());
+    let (app, run) = cli.open(&options.listing.target, Want::Any)?;
+    let (page, feed) = app.log(&run, &filter, options.listing.page.max(), cli.out.detail)?;
+    let lines = rows_of(page, "latest");
+    if !options.follow {
+        return cli.out.show(&lines, |lines| lines.iter().map(render::log_line).collect());
     }
-    let (mut head, mut read) = (stream.head, lines.iter().all(emit));
-    while read {
-        let (open, stream) =
-            reader.consistently(|| Ok((reader.summary(&run)?.open, reader.stream(&run)?)))?;
-        while read && head != stream.head {
-            let batch = reader.next_batch(&stream, &mut head)?;
-            read = batch.iter().filter_map(|(record, _)| line(record)).all(|line| emit(&line));
-        }
-        if !open {
-            break;
-        }
-        std::thread::sleep(POLL);
+    if printer.print(lines).is_err() {
+        return Ok(Exit::Done);
     }
-    Ok(Exit::Done)
+    follow(&app, feed, &filter, &printer)
 }
 
-impl Log {
-    fn admit(&self, event: &Event) -> bool {
-        let node = match &event.fact {
-            Fact::StepStarted { step, .. } | Fact::StepStopped { step, .. } => {
-                Some(step.node.as_str())
+/// Prints new events until the feed has ended or nobody is reading.
+fn follow(app: &App, mut feed: Feed, filter: &LogFilter, printer: &Printer) -> Result<Exit> {
+    loop {
+        match app.poll(&mut feed)? {
+            Polled::Events(records) => {
+                let wanted = records.iter().filter(|record| filter.admits(&record.event));
+                if printer.print(wanted.map(|record| Line::of(record, printer.out.detail))).is_err()
+                {
+                    return Ok(Exit::Done);
+                }
             }
-            Fact::StepFinished(finish) => Some(finish.step.node.as_str()),
-            _ => None,
-        };
-        (self.kinds.is_empty() || self.kinds.iter().any(|kind| kind == event.fact.kind()))
-            && self.actor.as_ref().is_none_or(|actor| *actor == event.actor.kind.to_string())
-            && self.node.as_deref().is_none_or(|wanted| node == Some(wanted))
-            && self.since.is_none_or(|age| midrun_runtime::now().since(event.at) <= age)
+            Polled::Quiet => std::thread::sleep(FEED_POLL),
+            Polled::Ended => return Ok(Exit::Done),
+        }
+    }
+}
+
+struct Printer {
+    out: Out,
+    names_runs: bool,
+}
+
+impl Printer {
+    fn print(&self, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
+        let mut text = String::new();
+        for line in lines {
+            if self.out.json {
+                text += &json_line(&line);
+                continue;
+            }
+            if self.names_runs {
+                text += &format!("{:<8} ", line.stream.short());
+            }
+            text += &render::log_line(&line);
+        }
+        try_print(&text)
     }
 }

@@ -1,65 +1,34 @@
 //! The command reference, generated from the grammar.
 
-use std::fmt::Write;
-
-use clap::{Arg, Command, CommandFactory};
+use clap::{Command, CommandFactory};
+use clap_markdown::{MarkdownOptions, help_markdown_command_custom};
 
 use crate::args::Cli;
 
 pub fn markdown() -> String {
     let mut cli = Cli::command();
+    // This adds the arguments of the subcommands, which are otherwise left until one is chosen.
     cli.build();
-    let mut out = String::from("# Commands\n\n`midrun reference` generates this page.\n\n");
-    let _ = writeln!(
-        out,
-        "```text\n{}\n```\n\nEvery command takes these options.",
-        cli.get_after_help().unwrap_or_default()
-    );
-    out += &arguments(cli.get_arguments().filter(|argument| argument.is_global_set()));
-    for command in cli.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help") {
-        out += &section(command);
+    let overview = format!("```text\n{}\n```", cli.get_after_help().unwrap_or_default());
+    let mut page = Command::new("midrun").args(cli.get_arguments().cloned()).after_help(overview);
+    for command in cli.get_subcommands().filter(|command| command.get_name() != "help") {
+        page = page.subcommand(section(command));
     }
-    out
+    let options = MarkdownOptions::new()
+        .title("Commands".into())
+        .show_footer(false)
+        .show_table_of_contents(false);
+    help_markdown_command_custom(&page, &options)
 }
 
-fn section(command: &Command) -> String {
-    let usage = command.clone().render_usage().to_string().replace("Usage: ", "");
-    let examples = command.get_after_help().unwrap_or_default().to_string();
-    let examples: String =
-        examples.lines().skip(1).map(|line| format!("{}\n", line.trim())).collect();
-    let table = arguments(
-        command.get_arguments().filter(|it| !it.is_global_set() && it.get_id() != "help"),
-    );
-    format!(
-        "\n## {}\n\n{}.\n\n`{usage}`\n{table}\n```bash\n{examples}```\n",
-        command.get_name(),
-        command.get_about().unwrap_or_default()
+/// A command without the options that all have, and with its examples in a code block.
+fn section(command: &Command) -> Command {
+    let help = command.get_after_help().unwrap_or_default().to_string();
+    let examples: Vec<&str> = help.lines().skip(1).map(str::trim).collect();
+    command.clone().after_help(format!("```bash\n{}\n```", examples.join("\n"))).mut_args(
+        |argument| {
+            let is_common = argument.is_global_set() || argument.get_id() == "help";
+            argument.hide(is_common)
+        },
     )
-}
-
-fn arguments<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
-    let row = |argument: &Arg| {
-        let choices: Vec<_> = argument
-            .get_possible_values()
-            .iter()
-            .map(|it| format!("`{}`", it.get_name()))
-            .collect();
-        let choices = if choices.is_empty() {
-            String::new()
-        } else {
-            format!(". One of {}", choices.join(", "))
-        };
-        let takes_value = argument.get_action().takes_values();
-        let default = argument.get_default_values().first().filter(|_| takes_value);
-        let default =
-            default.map_or(String::new(), |value| format!(" [default: {}]", value.display()));
-        format!(
-            "| `{argument}` | {}{choices}{default} |\n",
-            argument.get_help().unwrap_or_default()
-        )
-    };
-    match arguments.map(row).collect::<String>() {
-        rows if rows.is_empty() => rows,
-        rows => format!("\n| Argument | Meaning |\n|---|---|\n{rows}"),
-    }
 }

@@ -1,22 +1,26 @@
 //! `list`, `check` and `graph`.
 
-use midrun::{Catalog, Code, Error, Listing, Result, Workflow};
+use midrun::{Catalog, Code, Listing, Result, Workflow};
+use midrun_app::Want;
 use midrun_core::text::count;
 use midrun_projections::Tone;
-use midrun_runtime::Want;
 use serde_json::json;
 
-use crate::app::App;
 use crate::args::{Format, Target};
-use crate::out::{one_line, table};
+use crate::invocation::Invocation;
+use crate::table::table;
+use crate::text::one_line;
 use crate::{Exit, diagram};
 
 /// A workflow that cannot be found is as unusable as one with errors.
-pub fn invalid(error: Error) -> Error {
-    if error.code() == Code::NotFound { error.recoded(Code::InvalidWorkflow) } else { error }
+pub fn load(reference: &str) -> Result<Workflow> {
+    Workflow::load(reference).map_err(|error| match error.code() {
+        Code::NotFound => error.recoded(Code::InvalidWorkflow),
+        _ => error,
+    })
 }
 
-pub fn list(app: &App) -> Result<Exit> {
+pub fn list(cli: &Invocation) -> Result<Exit> {
     let row = |Listing { name, source, description, error, .. }: &Listing| match error {
         Some(error) => (
             Tone::Bad,
@@ -26,34 +30,38 @@ pub fn list(app: &App) -> Result<Exit> {
             (Tone::Plain, [name.clone(), source.clone(), description.clone().unwrap_or_default()])
         }
     };
-    app.out.show(&Catalog::here()?.list(), |all| {
+    cli.out.show(&Catalog::here()?.list(), |all| {
         table(["NAME", "SOURCE", "DESCRIPTION"], all.iter().map(row))
     })
 }
 
-pub fn check(app: &App, reference: &str) -> Result<Exit> {
-    let workflow = Workflow::load(reference).map_err(invalid)?;
+pub fn check(cli: &Invocation, reference: &str) -> Result<Exit> {
+    let workflow = load(reference)?;
     let nodes = workflow.definition().root().nodes.len() as u64;
     let document =
         json!({"ok": true, "workflow": workflow.name(), "nodes": nodes, "diagnostics": []});
-    app.out.show(&document, |_| {
+    cli.out.show(&document, |_| {
         format!("{} is valid: {}.\n", one_line(workflow.name()), count(nodes, "node"))
     })
 }
 
-pub fn graph(app: &App, reference: Option<&str>, format: Format, target: &Target) -> Result<Exit> {
+pub fn graph(
+    cli: &Invocation,
+    reference: Option<&str>,
+    format: Format,
+    target: &Target,
+) -> Result<Exit> {
     let draw = match format {
         Format::Text => diagram::text,
         Format::Mermaid => diagram::mermaid,
         Format::Dot => diagram::dot,
     };
     let drawing = match reference {
-        Some(reference) => draw(Workflow::load(reference).map_err(invalid)?.definition())?,
+        Some(reference) => draw(load(reference)?.definition())?,
         None => {
-            let (mut client, run) = app.open(target, Want::Any)?;
-            let definition = client.store.load(&run)?.run().definition;
-            draw(&client.store.reader().definition(definition)?)?
+            let (mut app, run) = cli.open(target, Want::Any)?;
+            draw(&app.definition(&run)?)?
         }
     };
-    app.out.show(&json!({"graph": drawing}), |_| drawing.clone())
+    cli.out.show(&json!({"graph": drawing}), |_| drawing.clone())
 }

@@ -1,15 +1,19 @@
 //! The frames of the host protocol. `docs/host-protocol.md` describes each.
 
-use std::io::Write;
+use std::io::{self, BufReader, Stdin, Write};
 
 use midrun::{Code, Error, Message, Result};
-use midrun_core::fact::TurnEnd;
-use midrun_core::id::{MessageId, RequestKey, SessionId};
+use midrun_core::limits::HOST_FRAME;
+use midrun_core::lines::{Line, Lines};
+use midrun_core::log::fact::TurnEnd;
+use midrun_core::log::{IdempotencyKey, MessageId, SessionId};
 use midrun_core::{json, text};
+use midrun_projections::Tone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::card::CardLine;
+use crate::hints;
+use crate::text::json_line;
 
 pub const PROTOCOL: u32 = 1;
 
@@ -43,7 +47,7 @@ pub enum Inbound {
     /// them is an answer to this call and not a broken frame.
     Tool {
         call: u64,
-        key: Option<RequestKey>,
+        key: Option<IdempotencyKey>,
         arguments: String,
     },
     /// What follows `/workflow`.
@@ -100,8 +104,15 @@ pub enum Outbound {
     },
 }
 
+/// A line of the card. The agent cuts its end to its own width.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CardLine {
+    pub tone: Tone,
+    pub text: String,
+}
+
 impl Inbound {
-    pub fn parse(line: &[u8]) -> Result<Self> {
+    fn parse(line: &[u8]) -> Result<Self> {
         let frame = json::parse(&text::decode(line, Code::Usage)?, Code::Usage)?;
         serde_json::from_value(frame).map_err(|error| {
             Error::new(
@@ -115,7 +126,33 @@ impl Inbound {
     }
 }
 
+/// The frames that arrive on stdin.
+pub struct Frames(Lines<Stdin>);
+
+impl Frames {
+    pub fn from_stdin() -> Self {
+        Self(Lines::new(BufReader::new(io::stdin())))
+    }
+}
+
+impl Iterator for Frames {
+    type Item = Result<Inbound>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        // An agent whose pipe cannot be read has gone.
+        Some(match self.0.next(HOST_FRAME.max).ok()?? {
+            Line::Whole(line) => Inbound::parse(line),
+            Line::LongerThan(bytes) => Err(HOST_FRAME.exceeded(format_args!("more than {bytes}"))),
+        })
+    }
+}
+
 pub fn send(frame: &Outbound) {
     // An agent that has gone closes stdin too, and that parks the run.
-    let _ = std::io::stdout().write_all(crate::out::json_line(frame).as_bytes());
+    let _ = io::stdout().write_all(json_line(frame).as_bytes());
+}
+
+/// Tells the person at the agent of a failure that answers no call.
+pub fn send_error(error: Error) {
+    send(&Outbound::Error { error: hints::for_command_line(error) });
 }

@@ -1,7 +1,8 @@
 //! Lays the viewer out, from 60 columns up.
 
-use midrun_core::fact::Outcome;
+use midrun_app::Moment;
 use midrun_core::json;
+use midrun_core::log::fact::Outcome;
 use midrun_core::run::Frame;
 use midrun_projections::Tone;
 use ratatui::buffer::Buffer;
@@ -12,8 +13,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Widget};
 use serde_json::Value;
 
-use super::model::{Moment, Viewer};
-use crate::out::{fit, one_line};
+use super::model::Viewer;
+use crate::text::{fit, one_line};
 use crate::{diagram, render};
 
 /// From this width the runs get a column, and below it a few rows.
@@ -39,7 +40,8 @@ impl Pane {
 
     fn draw(&self, area: Rect, screen: &mut Buffer) {
         let block = Block::new().borders(Borders::TOP).border_style(Style::new().dim());
-        let (inner, height) = (block.inner(area), usize::from(block.inner(area).height));
+        let inner = block.inner(area);
+        let height = usize::from(inner.height);
         let hidden = self.rows.len().saturating_sub(height);
         let more = if hidden > 0 { format!("({hidden} more) ") } else { String::new() };
         block
@@ -48,19 +50,20 @@ impl Pane {
                 more.into(),
             ]))
             .render(area, screen);
-        let shown = self.rows.iter().skip(self.focus.saturating_sub(height / 2).min(hidden));
-        shown.zip(inner.rows()).for_each(|((tone, text), row)| put(*tone, text, row, screen));
+        let first = self.focus.saturating_sub(height / 2).min(hidden);
+        for ((tone, text), row) in self.rows[first..].iter().zip(inner.rows()) {
+            put(*tone, text, row, screen);
+        }
     }
 }
 
 pub fn screen(viewer: &Viewer, screen: &mut Buffer) {
     let wide = screen.area.width >= WIDE;
     let [body, event, keys] = Layout::vertical([Fill(1), Length(1), Length(1)]).areas(screen.area);
-    let [list, body] = match wide {
-        true => Layout::horizontal([Length(36), Fill(1)]).spacing(2).areas(body),
-        false => {
-            Layout::vertical([Length(1 + viewer.runs.len().min(3) as u16), Fill(1)]).areas(body)
-        }
+    let [list, body] = if wide {
+        Layout::horizontal([Length(36), Fill(1)]).spacing(2).areas(body)
+    } else {
+        Layout::vertical([Length(1 + viewer.runs.len().min(3) as u16), Fill(1)]).areas(body)
     };
     runs(viewer).draw(list, screen);
     put(Tone::Quiet, "←→ history  PgUp PgDn  Home  End live  ↑↓ runs  q quit", keys, screen);
@@ -74,7 +77,8 @@ pub fn screen(viewer: &Viewer, screen: &mut Buffer) {
             .draw(body, screen);
         }
     };
-    let (line, when) = (&moment.event, if viewer.at.is_some() { "past" } else { "live" });
+    let line = &moment.event;
+    let when = if viewer.at.is_some() { "past" } else { "live" };
     let text = format!(
         "{when} {}/{}  {}  {} {}",
         line.number, viewer.length, line.at, line.label, line.summary
@@ -86,11 +90,8 @@ pub fn screen(viewer: &Viewer, screen: &mut Buffer) {
     head.draw(top, screen);
     let [left, right] = Layout::horizontal([Fill(4), Fill(5)]).spacing(2).areas(body);
     let queue = moment.status.follow_ups.iter().map(render::follow_up).collect();
-    let progress = moment
-        .status
-        .progress
-        .iter()
-        .map(|(key, data)| (Tone::Plain, format!("{key}: {}", json::as_text(data))));
+    let progress =
+        moment.status.progress.iter().map(|(key, data)| (Tone::Plain, render::progress(key, data)));
     let frames = moment.run.frames.iter();
     let graphs = frames.filter_map(|frame| graph(moment, frame, left.width));
     stack(graphs.chain([Pane::from_bottom("Steps", steps(moment))]), left, screen);
@@ -139,11 +140,7 @@ fn runs(viewer: &Viewer) -> Pane {
 }
 
 fn headline(Moment { status, .. }: &Moment) -> Pane {
-    let at = status
-        .node
-        .as_ref()
-        .filter(|_| status.presentation.is_none())
-        .map_or(String::new(), |node| format!(" at {node}"));
+    let at = render::at_node(status);
     let why = status.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
     let mut rows =
         vec![(render::status_tone(status.status), format!("{}{at}{why}", status.status))];
@@ -159,9 +156,9 @@ fn graph(moment: &Moment, frame: &Frame, width: u16) -> Option<Pane> {
     let mut focus = 0;
     let draw = |(index, row): (usize, &diagram::Row<'_>)| {
         let path = midrun::NodePath::new(frame.mount(), row.name);
-        let memory = frame.nodes.get(row.name);
-        let step = memory.and(moment.steps.iter().rfind(|step| step.node == path));
-        let (sign, tone) = match (step, memory.and_then(|it| it.latest.as_ref())) {
+        let state = frame.nodes.get(row.name);
+        let step = state.and(moment.steps.iter().rfind(|step| step.node == path));
+        let (sign, tone) = match (step, state.and_then(|state| state.latest.as_ref())) {
             (Some(step), _) => render::mark(step),
             (None, Some(result)) if result.outcome == Outcome::Ok => ("✓", Tone::Good),
             (None, Some(_)) => ("✗", Tone::Bad),
@@ -170,9 +167,9 @@ fn graph(moment: &Moment, frame: &Frame, width: u16) -> Option<Pane> {
         if sign == "●" || moment.run.node() == Some(&path) {
             focus = index;
         }
-        let visits = memory
-            .filter(|it| it.visits > 1)
-            .map_or(String::new(), |it| format!(" ×{}", it.visits));
+        let visits = state
+            .filter(|state| state.visits > 1)
+            .map_or(String::new(), |state| format!(" ×{}", state.visits));
         let seen = step.map(render::seen).unwrap_or_default() + &visits;
         let edges = if width >= 50 { row.edges() } else { String::new() };
         (tone, format!("{} {sign} {:<names$} {seen:<6} {edges}", row.lanes, row.name))
@@ -186,7 +183,7 @@ fn graph(moment: &Moment, frame: &Frame, width: u16) -> Option<Pane> {
 fn steps(moment: &Moment) -> Rows {
     let row = |step| {
         let (tone, text) = render::step(step);
-        (if tone == Tone::Good { Tone::Plain } else { tone }, text)
+        (render::unless_good(tone), text)
     };
     moment.steps.iter().map(row).collect()
 }
@@ -196,17 +193,16 @@ fn leaves(value: &Value, path: &str, rows: &mut Rows) {
     match value {
         _ if rows.len() >= 500 => {}
         Value::Object(members) if !members.is_empty() => {
-            members
-                .iter()
-                .for_each(|(name, member)| leaves(member, &json::child(path, name), rows));
+            for (name, member) in members {
+                leaves(member, &json::child(path, name), rows);
+            }
         }
         Value::Array(items) if !items.is_empty() => {
-            items
-                .iter()
-                .enumerate()
-                .for_each(|(index, item)| leaves(item, &json::child(path, index), rows));
+            for (index, item) in items.iter().enumerate() {
+                leaves(item, &json::child(path, index), rows);
+            }
         }
-        leaf => rows.push((Tone::Plain, format!("{path} = {}", json::sketch(leaf, 400)))),
+        leaf => rows.push((Tone::Plain, format!("{path} = {}", json::abbreviate(leaf, 400)))),
     }
 }
 

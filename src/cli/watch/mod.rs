@@ -7,41 +7,33 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use midrun::{Code, Error, Result};
-use midrun_runtime::Want;
+use midrun_app::Want;
+use model::Viewer;
 use ratatui::DefaultTerminal;
 use ratatui::buffer::Buffer;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-use crate::Exit;
-use crate::app::App;
 use crate::args::Target;
-use model::Viewer;
+use crate::exit::Exit;
+use crate::invocation::Invocation;
 
 const POLL: Duration = Duration::from_millis(100);
 
-pub fn size(text: &str) -> Result<(u16, u16), &'static str> {
-    let parsed = text
-        .split_once('x')
-        .and_then(|(columns, rows)| Some((columns.parse().ok()?, rows.parse().ok()?)));
-    parsed
-        .filter(|&(columns, rows)| columns <= 1000 && rows <= 1000)
-        .ok_or("write a size such as 100x30")
-}
-
 pub fn watch(
-    app: &App,
+    cli: &Invocation,
     print: Option<(u16, u16)>,
     at: Option<u64>,
     target: &Target,
 ) -> Result<Exit> {
-    let (client, run) = match app.open(target, Want::Any) {
+    let (app, run) = match cli.open(target, Want::Any) {
+        Ok((app, run)) => (app, Some(run)),
         // With no one run to mean, begin at the newest.
-        Err(error) if target.run.is_none() && error.code() != Code::Corrupt => (app.store()?, None),
-        opened => opened.map(|(client, run)| (client, Some(run)))?,
+        Err(error) if target.run.is_none() && error.code() != Code::Corrupt => (cli.store()?, None),
+        Err(error) => return Err(error),
     };
-    let mut viewer = Viewer::new(client, run, at, app.out.detail)?;
+    let mut viewer = Viewer::new(app, run, at, cli.out.detail)?;
     if let Some((columns, rows)) = print {
         let mut screen = Buffer::empty(Rect::new(0, 0, columns, rows));
         draw::screen(&viewer, &mut screen);
@@ -93,7 +85,8 @@ fn interact(terminal: &mut DefaultTerminal, viewer: &mut Viewer) -> Result<()> {
 
 fn text(screen: &Buffer) -> String {
     let line = |cells: &[ratatui::buffer::Cell]| {
-        let (mut line, mut covered) = (String::new(), 0);
+        let mut line = String::new();
+        let mut covered = 0;
         for cell in cells {
             // A wide character covers the cell after it.
             if covered == 0 {

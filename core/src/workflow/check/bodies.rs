@@ -1,11 +1,11 @@
 //! What each kind of node asks of its body.
 
-use super::Checker;
-use crate::actor::ActorType;
+use super::checker::Checker;
 use crate::json::child;
-use crate::script::shell_of;
+use crate::log::ActorType;
 use crate::text::is_identifier;
 use crate::time::Millis;
+use crate::workflow::script::shell_of;
 use crate::workflow::{Body, Checkpoint, Include, Node, Shell, Workflow};
 
 impl Checker<'_> {
@@ -31,7 +31,10 @@ impl Checker<'_> {
             Body::Checkpoint(checkpoint) => self.checkpoint(at, node, checkpoint),
             Body::Include(include) => self.include(at, include, included),
         }
-        let at = &child(node_at, "timeout");
+        self.timeout(&child(node_at, "timeout"), node, body);
+    }
+
+    fn timeout(&mut self, at: &str, node: &Node, body: Body<'_>) {
         match node.timeout.as_ref().map(|timeout| timeout.limit()) {
             Some(Err(why)) => self.problems.at_value(at, why, "give it a unit, or write `none`"),
             Some(Ok(Some(_))) if !body.kind().is_effectful() => self.problems.at_key(
@@ -57,11 +60,12 @@ impl Checker<'_> {
                 "write `run: [program, argument]` or `script: text for sh`",
             ),
         }
+        let runs_in_a_shell = shell.script.as_deref().and_then(shell_of).is_some();
         for (name, value) in &shell.env {
             let at = child(&child(at, "env"), name);
             if name.is_empty() || name.contains(['=', '\0']) {
                 self.problems.at_key(&at, "not a variable name", "use letters, digits and `_`");
-            } else if !is_identifier(name) && shell.script.as_deref().and_then(shell_of).is_some() {
+            } else if !is_identifier(name) && runs_in_a_shell {
                 let hint = "use letters, digits and `_`, or start the program with `run`";
                 self.problems.at_key(&at, format!("a shell drops the variable `{name}`"), hint);
             }
@@ -75,7 +79,8 @@ impl Checker<'_> {
         self.names(&child(at, "prompt"), &checkpoint.prompt);
         self.schema(&child(at, "answer"), checkpoint.answer.as_ref());
         let by = checkpoint.answerers();
-        if by.contains(&ActorType::Policy) || (by.is_empty() && checkpoint.deadline.is_none()) {
+        let nothing_ends_it = by.is_empty() && checkpoint.deadline.is_none();
+        if by.contains(&ActorType::Policy) || nothing_ends_it {
             let hint = "list some of session, human and controller, or set a `deadline`";
             self.problems.at_value(
                 &child(at, "by"),
@@ -108,7 +113,9 @@ impl Checker<'_> {
             let message = format!("`{}` declares no settings", included.name);
             self.problems.at_key(&child(at, "settings"), message, "pass the value as `input`");
         }
-        if let (None, Err(error)) = (&include.input, included.admit(serde_json::json!({}))) {
+        if include.input.is_none()
+            && let Err(error) = included.check_input(serde_json::json!({}))
+        {
             self.problems.at_key(at, error.message(), "add `input`");
         }
     }

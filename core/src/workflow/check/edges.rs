@@ -2,33 +2,43 @@
 
 use std::collections::BTreeSet;
 
-use super::Checker;
+use super::checker::Checker;
 use crate::json::{as_text, child};
-use crate::template::Expr;
+use crate::log::fact::NodeKind;
 use crate::text::{list, suggest};
-use crate::workflow::{Body, Edge, Node, NodeKind, Workflow};
+use crate::workflow::template::Expr;
+use crate::workflow::{Body, Edge, Node, Workflow};
 
 impl Checker<'_> {
     pub fn graph(&mut self) {
-        let workflow = self.workflow;
-        let mut targets = vec![("/start".to_owned(), workflow.start.as_str())];
-        for (name, node) in &workflow.nodes {
-            targets
-                .extend(node.edges().map(|(edge, to)| (pointer(&child("/nodes", name), edge), to)));
+        self.targets_exist();
+        self.nodes_are_reachable();
+    }
+
+    fn targets_exist(&mut self) {
+        let nodes = &self.workflow.nodes;
+        let mut targets = vec![("/start".to_owned(), self.workflow.start.as_str())];
+        for (name, node) in nodes {
+            for (edge, to) in node.edges() {
+                targets.push((pointer(&child("/nodes", name), edge), to));
+            }
         }
-        for (at, to) in targets.iter().filter(|(_, to)| !workflow.nodes.contains_key(*to)).take(100)
-        {
-            let hint = suggest(to, workflow.nodes.keys().map(String::as_str));
+        // Each suggestion looks at every node, so their number is bounded.
+        for (at, to) in targets.iter().filter(|(_, to)| !nodes.contains_key(*to)).take(100) {
+            let hint = suggest(to, nodes.keys().map(String::as_str));
             self.problems.at_value(at, format!("unknown node `{to}`"), hint);
         }
+    }
+
+    fn nodes_are_reachable(&mut self) {
+        let workflow = self.workflow;
         let reached: BTreeSet<&str> =
             workflow.reachable().into_iter().map(|(name, _)| name).collect();
-        // With an unknown start, everything would be unreachable.
-        for name in workflow
-            .nodes
-            .keys()
-            .filter(|name| !reached.is_empty() && !reached.contains(name.as_str()))
-        {
+        if reached.is_empty() {
+            // The start is unknown, which has been reported, and would make everything unreachable.
+            return;
+        }
+        for name in workflow.nodes.keys().filter(|name| !reached.contains(name.as_str())) {
             let hint = "add an edge to it, or remove it";
             self.problems.at_key(&child("/nodes", name), format!("`{name}` is unreachable"), hint);
         }
@@ -64,37 +74,34 @@ impl Checker<'_> {
                 self.problems.at_key(at, "a route needs `cases`", "add them beside `route`")
             }
             (Body::Route(expr), _) => {
-                self.choices(expr).inspect(|values| self.cover(at, node, "value", values));
+                if let Some(values) = self.choices(expr) {
+                    self.cases_cover(at, node, "value", &values);
+                }
             }
             (Body::Include(_), Some(included)) if branches => {
-                let endings = || included.nodes.iter().filter(|(_, node)| node.is_ending());
-                self.cover(
-                    at,
-                    node,
-                    "exit",
-                    &endings().filter_map(|(_, it)| it.exit.clone()).collect(),
-                );
-                if let Some((name, _)) =
-                    endings().find(|(_, it)| it.exit.is_none() && node.default.is_none())
-                {
-                    let message =
-                        format!("`{}` can end at `{name}`, which names no exit", included.name);
-                    self.problems.at_key(
-                        &child(at, "cases"),
-                        message,
-                        "give it an `exit`, or add `default` here",
-                    );
-                }
+                self.cases_cover_exits(at, node, included)
             }
             _ => {}
         }
     }
 
+    fn cases_cover_exits(&mut self, at: &str, node: &Node, included: &Workflow) {
+        let endings = || included.nodes.iter().filter(|(_, ending)| ending.is_ending());
+        let exits = endings().filter_map(|(_, ending)| ending.exit.clone()).collect();
+        self.cases_cover(at, node, "exit", &exits);
+        if node.default.is_none()
+            && let Some((name, _)) = endings().find(|(_, ending)| ending.exit.is_none())
+        {
+            let message = format!("`{}` can end at `{name}`, which names no exit", included.name);
+            let hint = "give it an `exit`, or add `default` here";
+            self.problems.at_key(&child(at, "cases"), message, hint);
+        }
+    }
+
     /// The node's cases must be exactly the `possible` ones, unless `default` takes the rest.
-    fn cover(&mut self, at: &str, node: &Node, what: &str, possible: &BTreeSet<String>) {
-        let missing = list(
-            possible.iter().filter(|it| !node.cases.contains_key(*it)).map(|it| format!("`{it}`")),
-        );
+    fn cases_cover(&mut self, at: &str, node: &Node, what: &str, possible: &BTreeSet<String>) {
+        let missing = possible.iter().filter(|case| !node.cases.contains_key(*case));
+        let missing = list(missing.map(|case| format!("`{case}`")));
         if !missing.is_empty() && node.default.is_none() {
             let message = format!("no case for the {what} {missing}");
             self.problems.at_key(&child(at, "cases"), message, "add a case, or `default`");

@@ -1,22 +1,19 @@
 //! Everything that can be known to be wrong with a well-shaped workflow before it runs.
 
 mod bodies;
+mod checker;
 mod edges;
 mod names;
 mod settings;
 
+use checker::Checker;
+
 use super::Workflow;
-use super::diagnostic::Problems;
+use super::problem::Problems;
 use crate::json::child;
-use crate::schema::Schema;
 use crate::text::{is_identifier, list};
 
 const KINDS: &str = "agent, shell, action, compute, route, notify, checkpoint, include, fail";
-
-struct Checker<'a> {
-    workflow: &'a Workflow,
-    problems: &'a mut Problems,
-}
 
 /// `children` gives the workflow that an `include` node mounts, if it could be loaded.
 pub fn workflow<'a>(
@@ -58,15 +55,6 @@ pub fn workflow<'a>(
                     "make each a node",
                 );
             }
-        }
-    }
-}
-
-impl Checker<'_> {
-    fn schema(&mut self, at: &str, schema: Option<&Schema>) {
-        for flaw in schema.iter().flat_map(|schema| schema.lint()) {
-            let hint = flaw.hint.unwrap_or("this must be a self-contained JSON Schema".into());
-            self.problems.at_key(&format!("{at}{}", flaw.pointer), flaw.message, hint);
         }
     }
 }

@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
-use super::Checker;
+use super::checker::Checker;
 use crate::json::child;
-use crate::template::{Computed, Expr, Lint, Reads, Template};
 use crate::text::suggest;
-use crate::workflow::diagnostic::Focus;
+use crate::workflow::problem::Focus;
+use crate::workflow::schema::Schema;
+use crate::workflow::settings::Settings;
+use crate::workflow::template::{Computed, Expr, Lint, Reads, Template};
 
 const STEP_ROOTS: [&str; 6] = ["input", "settings", "outputs", "results", "visits", "run"];
 const GUARD_ROOTS: [&str; 3] = ["before", "after", "actor"];
@@ -30,13 +32,14 @@ impl<'a> Checker<'a> {
         match computed {
             Some(Computed::Expr(expr)) => self.names(at, expr),
             Some(Computed::List(items)) => {
-                items
-                    .iter()
-                    .enumerate()
-                    .for_each(|(index, it)| self.computed(&child(at, index), Some(it)));
+                for (index, item) in items.iter().enumerate() {
+                    self.computed(&child(at, index), Some(item));
+                }
             }
             Some(Computed::Map(members)) => {
-                members.iter().for_each(|(name, it)| self.computed(&child(at, name), Some(it)));
+                for (name, member) in members {
+                    self.computed(&child(at, name), Some(member));
+                }
             }
             Some(Computed::Literal(_)) | None => {}
         }
@@ -70,21 +73,18 @@ impl<'a> Checker<'a> {
             }
         };
         for (root, member) in reads.required().filter(|(root, _)| !Reads::is_builtin(root)) {
-            let (name, hint) = match (member, self.members(root)) {
-                _ if !roots.contains(&root) => {
-                    let hint = suggest(root, roots.iter().copied());
-                    (
-                        root.to_owned(),
-                        format!("{hint} (in an expression, quote text: \"'{root}'\")"),
-                    )
-                }
-                _ if root == "settings" && self.workflow.settings.is_none() => {
-                    (root.to_owned(), "this workflow declares no `settings`".into())
-                }
-                (Some(member), Some(known)) if !known.contains(&member) => {
-                    (format!("{root}.{member}"), suggest(member, known))
-                }
-                _ => continue,
+            let (name, hint) = if !roots.contains(&root) {
+                let hint = suggest(root, roots.iter().copied());
+                (root.to_owned(), format!("{hint} (in an expression, quote text: \"'{root}'\")"))
+            } else if root == "settings" && self.workflow.settings.is_none() {
+                (root.to_owned(), "this workflow declares no `settings`".into())
+            } else if let Some(member) = member
+                && let Some(known) = self.members(root)
+                && !known.contains(&member)
+            {
+                (format!("{root}.{member}"), suggest(member, known))
+            } else {
+                continue;
             };
             self.problems.add(
                 at,
@@ -97,15 +97,6 @@ impl<'a> Checker<'a> {
 
     /// Every member that `root` can have, if the workflow says.
     fn members(&self, root: &str) -> Option<Vec<&'a str>> {
-        let keys = |value: &'a Value| {
-            value.as_object().into_iter().flat_map(|it| it.keys()).map(String::as_str)
-        };
-        let is_open = |schema: &Value| {
-            schema.get("additionalProperties").is_some_and(|more| *more != false)
-                || ["patternProperties", "allOf", "anyOf", "oneOf"]
-                    .iter()
-                    .any(|it| schema.get(it).is_some())
-        };
         let workflow = self.workflow;
         match root {
             "outputs" | "results" | "visits" => {
@@ -113,24 +104,42 @@ impl<'a> Checker<'a> {
             }
             "run" => Some(vec!["id", "scopeId", "changeNumber"]),
             "actor" => Some(vec!["type", "name"]),
-            "input" => {
-                let schema = workflow.input.as_ref()?.member([]).filter(|it| !is_open(it))?;
-                Some(keys(schema.get("properties")?).collect())
-            }
-            "settings" | "before" | "after" => {
-                let settings = workflow.settings.as_ref()?;
-                let schema =
-                    settings.schema.as_ref().and_then(|it| it.member([])).unwrap_or(&Value::Null);
-                let ruled = settings.rules.0.iter().filter_map(|rule| rule.path.split('/').nth(1));
-                let mut known: Vec<_> =
-                    keys(&settings.initial).chain(keys(&schema["properties"])).collect();
-                let described = !known.is_empty() && !is_open(schema);
-                known.extend(ruled);
-                known.sort_unstable();
-                known.dedup();
-                described.then_some(known)
-            }
+            "input" => input_members(workflow.input.as_ref()?),
+            "settings" | "before" | "after" => settings_members(workflow.settings.as_ref()?),
             _ => None,
         }
     }
+}
+
+fn input_members(schema: &Schema) -> Option<Vec<&str>> {
+    let schema = schema.member([])?;
+    if allows_other_members(schema) {
+        return None;
+    }
+    Some(keys(schema.get("properties")?).collect())
+}
+
+fn settings_members(settings: &Settings) -> Option<Vec<&str>> {
+    let schema = settings.schema.as_ref().and_then(|schema| schema.member([]));
+    let schema = schema.unwrap_or(&Value::Null);
+    let mut known: Vec<_> = keys(&settings.initial).chain(keys(&schema["properties"])).collect();
+    if known.is_empty() || allows_other_members(schema) {
+        return None;
+    }
+    // A rule can name a member that is added only later.
+    known.extend(settings.rules.0.iter().filter_map(|rule| rule.path.split('/').nth(1)));
+    known.sort_unstable();
+    known.dedup();
+    Some(known)
+}
+
+/// Whether a schema goes out of its way to allow members that its `properties` do not list.
+fn allows_other_members(schema: &Value) -> bool {
+    let allows_additional = schema.get("additionalProperties").is_some_and(|more| *more != false);
+    let keywords = ["patternProperties", "allOf", "anyOf", "oneOf"];
+    allows_additional || keywords.iter().any(|keyword| schema.get(keyword).is_some())
+}
+
+fn keys(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_object().into_iter().flatten().map(|(name, _)| name.as_str())
 }

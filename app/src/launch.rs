@@ -1,0 +1,46 @@
+//! Creating and restarting runs.
+
+use midrun_core::decide::Call;
+use midrun_core::decide::launch::{NewRun, Restart};
+use midrun_core::log::fact::Fact;
+use midrun_core::log::{IdempotencyKey, RunId};
+use midrun_core::workflow::Definition;
+use midrun_core::{RULES, Result};
+use midrun_projections::Launched;
+
+use crate::App;
+
+impl App {
+    /// Saves a new run, without executing it.
+    pub fn create(&mut self, call: Call<'_>, new: NewRun<'_>) -> Result<Launched> {
+        let entropy = self.machine.entropy()?;
+        self.store.write(self.machine.now(), |transaction| transaction.create(call, entropy, new))
+    }
+
+    /// Verifies `parent`, and makes a new run from it.
+    pub fn restart(&mut self, parent: &RunId, call: Call<'_>, how: Restart) -> Result<Launched> {
+        self.verify_and_trust(parent)?;
+        let entropy = self.machine.entropy()?;
+        self.store.write(self.machine.now(), |transaction| {
+            transaction.restart(call, parent, how, entropy)
+        })
+    }
+
+    /// The definition of the run that an earlier release created under this key. Today's release may
+    /// refuse that workflow, or have another built-in of its name, and a repeat must still find the run.
+    pub fn definition_from_earlier_release(
+        &mut self,
+        key: &IdempotencyKey,
+    ) -> Result<Option<Definition>> {
+        let reader = self.store.reader();
+        let event = reader.keyed_event(&reader.stream(&RunId::INDEX)?, key)?;
+        let Some(Fact::RunIndexed { run, .. }) = event.map(|event| event.fact) else {
+            return Ok(None);
+        };
+        // It may have been pruned since.
+        if !self.run(&run).is_ok_and(|run| run.rules < RULES) {
+            return Ok(None);
+        }
+        self.definition(&run).map(Some)
+    }
+}

@@ -1,0 +1,59 @@
+//! Commands to a run that exists.
+
+use midrun_core::decide::Call;
+use midrun_core::decide::command::Command;
+use midrun_core::log::RunId;
+use midrun_core::{Code, Result};
+use midrun_projections::Committed;
+use midrun_store::Transaction;
+
+use crate::App;
+
+impl App {
+    /// Carries out one command, which is durable when this returns.
+    pub fn command(&mut self, id: &RunId, call: Call<'_>, command: &Command) -> Result<Committed> {
+        self.batch(|batch| batch.command(id, call, command))?
+    }
+
+    /// Carries out several commands in one commit. Other writers wait until `work` has returned.
+    pub fn batch<T>(&mut self, work: impl FnOnce(&mut Batch<'_, '_>) -> Result<T>) -> Result<T> {
+        self.store.write(self.machine.now(), |transaction| work(&mut Batch(transaction)))
+    }
+
+    /// Cancels a run. One whose log is damaged cannot take another event, and is abandoned instead.
+    /// That cannot be undone, so no other failure leads to it.
+    pub fn cancel(&mut self, id: &RunId, call: Call<'_>) -> Result<Committed> {
+        // A live owner has verified its run already, and a person who cancels should not wait for that.
+        if self.is_owned(&self.store.reader().summary(id)?.session) {
+            match self.command(id, call, &Command::Cancel) {
+                Err(error) if error.code() == Code::Corrupt => {}
+                result => return result,
+            }
+        }
+        match midrun_replay::verify_run(self.store.reader(), id) {
+            Ok(_) => self.command(id, call, &Command::Cancel),
+            Err(error) if error.code() == Code::Corrupt => {
+                self.store.write(self.machine.now(), |transaction| {
+                    transaction.abandon(id, call.caller)
+                })?;
+                Ok(Committed { event: None, repeated: false })
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Commands that share a commit.
+pub struct Batch<'a, 't>(&'a mut Transaction<'t>);
+
+impl Batch<'_, '_> {
+    /// The inner error is a refusal of this command alone. The outer one fails the whole batch.
+    pub fn command(
+        &mut self,
+        id: &RunId,
+        call: Call<'_>,
+        command: &Command,
+    ) -> Result<Result<Committed>> {
+        self.0.command(id, call, command)
+    }
+}

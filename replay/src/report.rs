@@ -1,0 +1,109 @@
+//! What a verification found.
+
+use midrun_core::log::RunId;
+use midrun_core::text::count;
+use midrun_core::{Advice, Code, Error, Result};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct VerifyReport {
+    pub runs: u64,
+    pub events: u64,
+    /// The first fault of each stream that has one, and any that belong to no stream.
+    pub damaged: Vec<Damage>,
+    /// Runs in the anchor that have since been pruned.
+    pub pruned: Vec<RunId>,
+    /// How many streams still hold the head that the anchor recorded.
+    pub anchored: u64,
+    /// How many events an audit could not judge, because an earlier release's rules decided them.
+    pub unjudged: u64,
+    /// What else an audit could not check.
+    pub unchecked: Vec<Unchecked>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Unchecked {
+    #[serde(rename = "runId")]
+    pub run: RunId,
+    pub what: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Damage {
+    #[serde(rename = "runId")]
+    pub stream: Option<RunId>,
+    pub message: String,
+    pub hint: String,
+    pub code: Code,
+    /// What `hint` is the wording of.
+    #[serde(skip)]
+    pub advice: Advice,
+}
+
+impl VerifyReport {
+    /// Gives the value of `result`, or notes its error as [`Self::note_fault`] does.
+    pub(crate) fn note<T>(
+        &mut self,
+        stream: Option<&RunId>,
+        result: Result<T>,
+    ) -> Result<Option<T>> {
+        match result {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => {
+                self.note_fault(stream, error)?;
+                Ok(None)
+            }
+        }
+    }
+
+    /// Notes damage, so that verifying can go on. Any other error is passed on, and ends it.
+    pub(crate) fn note_fault(&mut self, stream: Option<&RunId>, error: Error) -> Result<()> {
+        if !is_damage(&error) {
+            return Err(error);
+        }
+        self.damaged.push(Damage {
+            stream: stream.cloned(),
+            message: error.message().into(),
+            hint: error.hint().into(),
+            code: error.code(),
+            advice: error.advice().clone(),
+        });
+        Ok(())
+    }
+
+    /// The error that sums up the damage, if there is any.
+    pub fn verdict(&self) -> Result<()> {
+        let Some(first) = self.damaged.first() else { return Ok(()) };
+        // A store that only a later release can read is not thereby damaged.
+        let is_all_newer = self.damaged.iter().all(|damage| damage.code == Code::UnsupportedStore);
+        let code = if is_all_newer { Code::UnsupportedStore } else { Code::Corrupt };
+        let error = Error::new(code, &first.message).with_hint(first.advice.clone());
+        Err(match self.damaged.len() as u64 - 1 {
+            0 => error,
+            more => error.and(format_args!("And {}", count(more, "more fault"))),
+        })
+    }
+}
+
+/// Whether the error is about one stream's data, so that the others can still be checked.
+fn is_damage(error: &Error) -> bool {
+    matches!(
+        error.code(),
+        Code::Corrupt | Code::NotFound | Code::StaleProjection | Code::UnsupportedStore
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damage_is_summed_up_and_any_other_error_is_passed_on() {
+        let mut report = VerifyReport::default();
+        for message in ["first", "second"] {
+            assert_eq!(report.note::<()>(None, Err(Error::corrupt(message))), Ok(None));
+        }
+        assert!(report.note::<()>(None, Err(Error::new(Code::Busy, "later"))).is_err());
+        assert_eq!(report.verdict().unwrap_err().message(), "first. And 1 more fault");
+    }
+}

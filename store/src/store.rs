@@ -1,0 +1,141 @@
+//! A connection to a store, and its transactions.
+
+use std::path::{Path, PathBuf};
+
+use midrun_core::log::{Record, RunId};
+use midrun_core::time::Timestamp;
+use midrun_core::{Advice, Code, Error, Result};
+
+use crate::cache::Cache;
+use crate::file::FileId;
+use crate::writer_queue::WriterQueue;
+use crate::{Loaded, Reader, Transaction, file};
+
+/// One connection to a store.
+pub struct Store {
+    pub(crate) reader: Reader,
+    pub(crate) cache: Cache,
+    /// `None` in memory.
+    path: Option<PathBuf>,
+    /// The file that was at `path` when it was opened.
+    file: Option<FileId>,
+    /// Opened by the first write, so that reading creates nothing.
+    writer_queue: Option<WriterQueue>,
+}
+
+impl Store {
+    pub(crate) fn new(reader: Reader, path: Option<PathBuf>) -> Self {
+        let file = path.as_deref().and_then(FileId::of);
+        Self { reader, cache: Cache::default(), path, file, writer_queue: None }
+    }
+
+    /// The file, with every link resolved.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// The folder beside the file that holds its locks.
+    pub fn locks(&self) -> Option<PathBuf> {
+        self.path().map(|path| file::beside(path, "-locks"))
+    }
+
+    /// The same for a store that is not open, and may be too damaged to be.
+    pub fn locks_of(path: &Path) -> PathBuf {
+        file::beside(&path.canonicalize().unwrap_or_else(|_| path.into()), "-locks")
+    }
+
+    /// Each query through this sees the latest commit.
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    /// Runs `work` in one immediate transaction, which is durable when this returns. If `work` or the
+    /// commit fails, nothing is left behind, in the file or in memory.
+    pub fn write<T>(
+        &mut self,
+        now: Timestamp,
+        work: impl FnOnce(&mut Transaction<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.begin_write()?;
+        // The wait for the lock can be long, so this is asked again now that it is over.
+        self.check_in_place().inspect_err(|_| self.reader.roll_back())?;
+        let mut transaction = Transaction::begin(&self.reader, &mut self.cache, now)?;
+        let value = work(&mut transaction)?;
+        transaction.commit()?;
+        Ok(value)
+    }
+
+    /// The current state of a run, from its snapshot and the events after it.
+    pub fn load(&mut self, id: &RunId) -> Result<&Loaded> {
+        let Self { reader, cache, .. } = self;
+        reader.consistently(|| {
+            cache.observe(reader)?;
+            cache.refresh(reader, id).map(drop)
+        })?;
+        Ok(&cache.runs[id])
+    }
+
+    /// Makes a verified state the one that this connection acts on. From then on it moves only by
+    /// events whose links were checked.
+    pub fn trust(&mut self, loaded: Loaded) {
+        self.cache.runs.insert(loaded.stream.id.clone(), loaded);
+    }
+
+    /// The state of a run as this connection last saw it.
+    pub fn cached(&self, id: &RunId) -> Option<&Loaded> {
+        self.cache.runs.get(id)
+    }
+
+    /// Drops a run from memory, so that it is next loaded from its snapshot.
+    pub fn forget(&mut self, id: &RunId) {
+        self.cache.runs.remove(id);
+    }
+
+    /// Whether another connection has committed since this one last wrote.
+    pub fn is_behind(&self) -> Result<bool> {
+        self.check_in_place()?;
+        Ok(self.cache.overtaken || self.cache.data_version != Some(self.reader.data_version()?))
+    }
+
+    /// Starts collecting the events that this connection writes or catches up on.
+    pub fn keep_journal(&mut self) {
+        self.cache.journal.get_or_insert_default();
+    }
+
+    /// The events that have been collected since this was last called.
+    pub fn take_journal(&mut self) -> Vec<Record> {
+        self.cache.journal.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// SQLite would go on with a file that has been deleted or replaced, where nobody else could see
+    /// or steer what this connection does.
+    fn check_in_place(&self) -> Result<()> {
+        match self.path() {
+            Some(path) if FileId::of(path) != self.file => {
+                let message = format!(
+                    "the store {} was deleted or replaced while it was in use",
+                    path.display()
+                );
+                Err(Error::new(Code::StoreReplaced, message).with_hint(Advice::ReopenStore))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits for the write lock, and begins a transaction.
+    pub(crate) fn begin_write(&mut self) -> Result<()> {
+        self.check_in_place()?;
+        if self.writer_queue.is_none()
+            && let Some(locks) = self.locks()
+        {
+            self.reader.prepare_for_writing()?;
+            let queue = WriterQueue::open(&locks)
+                .map_err(|error| Error::io("open the store's locks", error))?;
+            self.writer_queue = Some(queue);
+        }
+        match &self.writer_queue {
+            Some(queue) => queue.in_turn(|| self.reader.begin_immediate()),
+            None => self.reader.begin_immediate(),
+        }
+    }
+}
