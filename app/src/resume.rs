@@ -3,7 +3,7 @@
 use midrun_core::Result;
 use midrun_core::decide::command::{Command, Settle};
 use midrun_core::decide::takeover::{self, Resumption};
-use midrun_core::decide::{Call, Caller, check_access};
+use midrun_core::decide::{Call, Caller};
 use midrun_core::log::{RunId, SessionId};
 use midrun_runtime::{Owner, Setup};
 use midrun_store::Loaded;
@@ -34,8 +34,7 @@ impl App {
         mut take: impl FnMut(&Self, &SessionId, Loaded) -> Result<Option<O>>,
     ) -> Result<Option<O>> {
         let verified = self.verify_and_trust(id)?;
-        check_access(self.run(id)?, &call.caller.actor)
-            .map_err(|error| call.caller.explain(error))?;
+        how.check_allowed(verified.run(), call).map_err(|error| call.caller.explain(error))?;
         let session = self.move_run(id, call.caller, how)?;
         let mut take = |app: &Self| {
             if verified.run().is_open() { take(app, &session, verified.clone()) } else { Ok(None) }

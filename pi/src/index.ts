@@ -5,7 +5,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Connection } from "./connection.ts";
 import { renderMessage, tell } from "./display.ts";
 import type { Call, Result } from "./protocol.ts";
-import { description, parameters } from "./tool.ts";
+import tool from "./tool.json" with { type: "json" };
 import { MESSAGE_TYPE, TOOL_NAME, keyOf } from "./transcript.ts";
 
 export default function midrun(pi: ExtensionAPI): void {
@@ -28,9 +28,9 @@ export default function midrun(pi: ExtensionAPI): void {
   pi.registerTool({
     name: TOOL_NAME,
     label: "Workflow",
-    description,
+    description: tool.description,
     promptSnippet: "Start, steer and submit steps of durable workflows",
-    parameters,
+    parameters: tool.parameters,
     exposure: "model-only",
     executionMode: "sequential",
     async execute(toolCallId, fields, _signal, _onUpdate, { sessionManager }) {

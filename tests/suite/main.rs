@@ -27,6 +27,7 @@ mod pi;
 mod real_agents;
 mod settings;
 mod shell;
+mod surfaces;
 mod support;
 mod upkeep;
 mod views;

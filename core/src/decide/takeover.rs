@@ -1,6 +1,7 @@
 //! What resuming does to a run's session, its agent and its pause.
 
-use crate::decide::command::Settle;
+use crate::decide::command::{Settle, check_resume};
+use crate::decide::{Call, check_access};
 use crate::decide::launch::{check_host, check_no_unfinished_run};
 use crate::log::fact::{Conversation, Host, PauseCause};
 use crate::log::{RunId, SessionId, check_name};
@@ -28,6 +29,16 @@ pub enum Adoption {
 }
 
 impl Resumption {
+    /// Refuses before the session is taken, so that a refused caller never becomes its owner.
+    pub fn check_allowed(&self, run: &Run, call: Call<'_>) -> Result<()> {
+        check_access(run, &call.caller.actor)?;
+        // A request with a key may be a repeat, which is given its first result whatever has followed.
+        if call.key.is_none() && self.lifts_pause(run, run) {
+            check_resume(run, self.settle, &call.caller.actor)?;
+        }
+        Ok(())
+    }
+
     /// Where the run's messages are to go. `entropy` is random bits for a fresh session.
     pub fn destination(&self, run: &Run, entropy: u64) -> Result<Conversation> {
         let session = match &self.adopt {

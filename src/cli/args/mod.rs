@@ -323,6 +323,9 @@ pub enum Command {
     /// Print the command reference
     #[command(hide = true)]
     Reference,
+    /// Print the description and the schema of the model's tool
+    #[command(hide = true)]
+    ToolDefinition,
     /// End what a dead owner left running
     #[command(hide = true)]
     Reap { children: String },

@@ -13,6 +13,8 @@ mod workflows;
 
 use clap::CommandFactory;
 use midrun::{Code, Result};
+use midrun_app::tool;
+use serde_json::json;
 use midrun_core::decide::command::{Command as Request, Edit};
 use midrun_core::limits;
 use midrun_core::log::Patch;
@@ -111,6 +113,9 @@ pub fn dispatch(cli: &Invocation, command: Command) -> Result<Exit> {
             printed(&String::from_utf8_lossy(&script))
         }
         Command::Reference => printed(&reference::markdown()),
+        Command::ToolDefinition => printed(&pretty(
+            &json!({"description": tool::description(), "parameters": tool::parameters()}),
+        )),
         Command::Reap { children } => midrun_runtime::reap(&children).map(|()| Exit::Done),
     }
 }

@@ -1,6 +1,6 @@
 //! The command reference, generated from the grammar.
 
-use clap::{Command, CommandFactory};
+use clap::{Arg, Command, CommandFactory};
 use clap_markdown::{MarkdownOptions, help_markdown_command_custom};
 
 use crate::args::Cli;
@@ -10,7 +10,8 @@ pub fn markdown() -> String {
     // This adds the arguments of the subcommands, which are otherwise left until one is chosen.
     cli.build();
     let overview = format!("```text\n{}\n```", cli.get_after_help().unwrap_or_default());
-    let mut page = Command::new("midrun").args(cli.get_arguments().cloned()).after_help(overview);
+    let common = cli.get_arguments().filter(|argument| argument.is_global_set());
+    let mut page = Command::new("midrun").args(common.cloned().map(without_default_if_flag)).after_help(overview);
     for command in cli.get_subcommands().filter(|command| command.get_name() != "help") {
         page = page.subcommand(section(command));
     }
@@ -25,10 +26,21 @@ pub fn markdown() -> String {
 fn section(command: &Command) -> Command {
     let help = command.get_after_help().unwrap_or_default().to_string();
     let examples: Vec<&str> = help.lines().skip(1).map(str::trim).collect();
-    command.clone().after_help(format!("```bash\n{}\n```", examples.join("\n"))).mut_args(
-        |argument| {
-            let is_common = argument.is_global_set() || argument.get_id() == "help";
-            argument.hide(is_common)
-        },
-    )
+    command
+        .clone()
+        .bin_name(command.get_name())
+        .display_name(command.get_name())
+        .after_help(format!("```bash\n{}\n```", examples.join("\n")))
+        .mut_args(hidden_if_common)
+        .mut_args(without_default_if_flag)
+}
+
+fn hidden_if_common(argument: Arg) -> Arg {
+    let is_common = argument.is_global_set() || argument.get_id() == "help";
+    if is_common { argument.hide(true) } else { argument }
+}
+
+/// That a flag is off unless it is given goes without saying.
+fn without_default_if_flag(argument: Arg) -> Arg {
+    if argument.get_action().takes_values() { argument } else { argument.default_value(None) }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::decide::{Decision, DecisionContext, deny_to_models};
+use crate::log::Actor;
 use crate::log::fact::{Fact, Finish, Outcome, Pause, PauseCause, StepResult};
 use crate::run::Run;
 
@@ -24,10 +25,19 @@ pub fn pause() -> Decision {
     Fact::Paused(Pause { cause: PauseCause::Requested, detail: None }).into()
 }
 
-pub fn resume(run: &Run, settle: Option<Settle>, context: DecisionContext<'_>) -> Result<Decision> {
+/// Whether `actor` may lift the run's pause, and settle what is uncertain in this way.
+pub fn check_resume(run: &Run, settle: Option<Settle>, actor: &Actor) -> Result<()> {
     if run.pause.as_ref().is_some_and(|pause| !pause.model_may_lift()) {
-        deny_to_models(context.actor, "lift a pause that it did not ask for")?;
+        deny_to_models(actor, "lift a pause that it did not ask for")?;
     }
+    if settle.is_some() {
+        deny_to_models(actor, "retry or skip what is uncertain")?;
+    }
+    Ok(())
+}
+
+pub fn resume(run: &Run, settle: Option<Settle>, context: DecisionContext<'_>) -> Result<Decision> {
+    check_resume(run, settle, context.actor)?;
     let mut decision = Decision::default();
     // A request with a key is recorded even if there is no pause, so that repeating it later cannot
     // lift a pause that was made in between.
@@ -36,7 +46,6 @@ pub fn resume(run: &Run, settle: Option<Settle>, context: DecisionContext<'_>) -
     }
 
     let Some(settle) = settle else { return Ok(decision) };
-    deny_to_models(context.actor, "retry or skip what is uncertain")?;
     if let Some(step) = run.uncertain()
         && run.ended.is_none()
     {
