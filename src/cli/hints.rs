@@ -21,7 +21,8 @@ pub fn wording(advice: &Advice) -> String {
         Advice::SeeLog => "`midrun log` shows their numbers".into(),
         Advice::SeeSteps => {
             "it may have been answered already, timed out or been withdrawn; see `midrun \
-             steps`".into()
+             steps`"
+                .into()
         }
         Advice::SeeDamage => "`midrun verify` names the damage".into(),
         Advice::CheckWorkflow => "`midrun check` lists what to fix".into(),
@@ -41,14 +42,18 @@ pub fn wording(advice: &Advice) -> String {
         }
         Advice::Restart => "`midrun restart` makes a new run from it".into(),
         Advice::RestartFromStart => "restart it without --continue".into(),
-        Advice::UseRestart { run } => format!("go on with that run, or end and restart it: --run {run}"),
+        Advice::UseRestart { run } => {
+            format!("go on with that run, or end and restart it: --run {run}")
+        }
         Advice::GiveAgentCommand => {
             "give a command, such as 'claude -p --permission-mode acceptEdits \
-             --allowedTools Bash'".into()
+             --allowedTools Bash'"
+                .into()
         }
         Advice::RestoreOrCancel => {
             "nothing was repaired. Put a backup in place with `midrun restore`, or cancel \
-             the damaged run".into()
+             the damaged run"
+                .into()
         }
         Advice::RestoreOrChooseStore => {
             "put a backup in its place with `midrun restore`, or choose another with --db".into()
@@ -63,7 +68,8 @@ pub fn wording(advice: &Advice) -> String {
         Advice::ReopenStore => "start again; `midrun runs` shows what is there now".into(),
         Advice::RetryOrVerify => {
             "nothing was saved. Try again; `midrun verify` shows whether the store is \
-             damaged".into()
+             damaged"
+                .into()
         }
         Advice::PruneAgain => {
             "once that is mended, this clears it: midrun prune --older-than 1000years".into()

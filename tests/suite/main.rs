@@ -27,7 +27,7 @@ mod pi;
 mod real_agents;
 mod settings;
 mod shell;
-mod surfaces;
 mod support;
+mod surfaces;
 mod upkeep;
 mod views;

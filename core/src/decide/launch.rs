@@ -202,9 +202,9 @@ pub fn check_repeated_restart(parent: &Run, child: &Run, how: Restart) -> Result
     let was_continued = child.effects != child.id;
     let with = |was_kept| if was_kept { "with" } else { "without" };
     let difference = if was_continued != how.keep_work {
-        format!("{} its finished work", with(was_continued))
+        format!("{} --continue", with(was_continued))
     } else if was_requeued != how.requeue && !cancelled.is_empty() {
-        format!("{} its follow-ups", with(was_requeued))
+        format!("{} --requeue", with(was_requeued))
     } else {
         return Ok(());
     };

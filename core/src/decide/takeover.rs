@@ -1,8 +1,8 @@
 //! What resuming does to a run's session, its agent and its pause.
 
 use crate::decide::command::{Settle, check_resume};
-use crate::decide::{Call, check_access};
 use crate::decide::launch::{check_host, check_no_unfinished_run};
+use crate::decide::{Call, check_access};
 use crate::log::fact::{Conversation, Host, PauseCause};
 use crate::log::{RunId, SessionId, check_name};
 use crate::run::Run;

@@ -14,11 +14,11 @@ mod workflows;
 use clap::CommandFactory;
 use midrun::{Code, Result};
 use midrun_app::tool;
-use serde_json::json;
 use midrun_core::decide::command::{Command as Request, Edit};
 use midrun_core::limits;
 use midrun_core::log::Patch;
 use midrun_core::workflow::settings::removals;
+use serde_json::json;
 
 use crate::args::{Cli, Command};
 use crate::invocation::Invocation;

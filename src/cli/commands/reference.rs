@@ -6,15 +6,9 @@ use clap_markdown::{MarkdownOptions, help_markdown_command_custom};
 use crate::args::Cli;
 
 pub fn markdown() -> String {
-    let mut cli = Cli::command();
-    // This adds the arguments of the subcommands, which are otherwise left until one is chosen.
-    cli.build();
+    let cli = Cli::command();
     let overview = format!("```text\n{}\n```", cli.get_after_help().unwrap_or_default());
-    let common = cli.get_arguments().filter(|argument| argument.is_global_set());
-    let mut page = Command::new("midrun").args(common.cloned().map(without_default_if_flag)).after_help(overview);
-    for command in cli.get_subcommands().filter(|command| command.get_name() != "help") {
-        page = page.subcommand(section(command));
-    }
+    let page = cli.after_help(overview).mut_subcommands(section);
     let options = MarkdownOptions::new()
         .title("Commands".into())
         .show_footer(false)
@@ -22,22 +16,16 @@ pub fn markdown() -> String {
     help_markdown_command_custom(&page, &options)
 }
 
-/// A command without the options that all have, and with its examples in a code block.
-fn section(command: &Command) -> Command {
+/// A command with its examples in a code block.
+fn section(command: Command) -> Command {
+    let mut command = command.disable_help_flag(true);
+    // This adds its arguments, which are otherwise left until the command is chosen.
+    command.build();
     let help = command.get_after_help().unwrap_or_default().to_string();
     let examples: Vec<&str> = help.lines().skip(1).map(str::trim).collect();
     command
-        .clone()
-        .bin_name(command.get_name())
-        .display_name(command.get_name())
         .after_help(format!("```bash\n{}\n```", examples.join("\n")))
-        .mut_args(hidden_if_common)
         .mut_args(without_default_if_flag)
-}
-
-fn hidden_if_common(argument: Arg) -> Arg {
-    let is_common = argument.is_global_set() || argument.get_id() == "help";
-    if is_common { argument.hide(true) } else { argument }
 }
 
 /// That a flag is off unless it is given goes without saying.
