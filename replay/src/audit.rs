@@ -7,7 +7,7 @@ use midrun_core::decide::command::{Command, Edit, Settle};
 use midrun_core::decide::owner::{CompleteEnvironment, OwnerCommand};
 use midrun_core::decide::upkeep::Upkeep;
 use midrun_core::decide::{
-    AfterCommit, DecisionContext, check_access, command, deny_to_models, message_order, owner,
+    Consequence, DecisionContext, check_access, command, deny_to_models, message_order, owner,
 };
 use midrun_core::json::{abbreviate, to_canonical};
 use midrun_core::log::fact::{
@@ -172,7 +172,7 @@ fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<
         _ => return Err(Error::corrupt("only the run's owner records that")),
     };
     let mut decision = command::decide(run, &command, context)?;
-    if let Some(AfterCommit::Refuse(error)) = decision.after_commit.take() {
+    if let Some(Consequence::Refuse(error)) = decision.consequence.take() {
         return Err(error);
     }
     require_one_of(&decision.facts, fact)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use midrun_core::decide::command::Command;
 use midrun_core::decide::owner::OwnerCommand;
-use midrun_core::decide::{AfterCommit, Call, Caller, Decision, DecisionContext, command, owner};
+use midrun_core::decide::{Call, Caller, Consequence, Decision, DecisionContext, command, owner};
 use midrun_core::log::RunId;
 use midrun_core::message::{Outgoing, compose};
 use midrun_core::run::Message;
@@ -18,7 +18,7 @@ use crate::{Lease, Transaction};
 #[derive(Debug, Default)]
 pub struct OwnerOutcome {
     pub recorded: bool,
-    pub after_commit: Option<AfterCommit>,
+    pub consequence: Option<Consequence>,
 }
 
 impl Transaction<'_> {
@@ -49,7 +49,7 @@ impl Transaction<'_> {
             Err(refusal) => return Ok(Err(call.caller.explain(refusal))),
         };
         self.save_values(&decision.new_values)?;
-        if let Some(AfterCommit::Refuse(refusal)) = decision.after_commit {
+        if let Some(Consequence::Refuse(refusal)) = decision.consequence {
             // A refusal does not use up its key.
             self.append(id, call.caller, None, decision.facts)?;
             return Ok(Err(call.caller.explain(refusal)));
@@ -75,11 +75,11 @@ impl Transaction<'_> {
             ));
         }
         let caller = &Caller::OWNER;
-        let Decision { facts, new_values, after_commit } =
+        let Decision { facts, new_values, consequence } =
             owner::decide(run, command, self.context(caller.call(), &definition))?;
         self.save_values(&new_values)?;
         let recorded = self.append(id, caller, None, facts)?.is_some();
-        Ok(OwnerOutcome { recorded, after_commit })
+        Ok(OwnerOutcome { recorded, consequence })
     }
 
     /// The text of one of the run's messages.

@@ -24,18 +24,18 @@ pub struct Decision {
     pub facts: Vec<Fact>,
     /// New values that the facts refer to.
     pub new_values: NewValues,
-    pub after_commit: Option<AfterCommit>,
+    pub consequence: Option<Consequence>,
 }
 
 /// What a decision asks of whoever records its facts.
 #[derive(Debug)]
-pub enum AfterCommit {
+pub enum Consequence {
     /// The facts record a refusal, which the caller is to get.
     Refuse(Error),
     /// Start this once the facts are durable.
     Start(Box<Job>),
     /// Every finished run of the session is to be paused, so that it sends nothing more.
-    PauseSession(Pause),
+    PauseFinishedRuns(Pause),
     /// The next step calls this action, and the owner has no such function.
     MissingAction(String),
 }

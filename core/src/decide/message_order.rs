@@ -62,7 +62,8 @@ fn next_pending(run: &Run) -> Option<&Message> {
 }
 
 /// A follow-up goes once every run of the session has ended, and its own run's closing turn is over.
-/// A run that did not complete has no follow-ups left, since its end cancelled them.
+/// It waits while that run is paused or has a message in doubt. A run that did not complete has no
+/// follow-ups left, since its end cancelled them.
 ///
 /// The newest run goes first. So if a follow-up starts a run, the next follow-up waits for that run
 /// and for that run's own follow-ups.

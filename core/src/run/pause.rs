@@ -14,7 +14,7 @@ pub struct ActivePause {
 
 impl ActivePause {
     /// A person or a controller may lift any pause. A model may lift one only if it asked for the
-    /// pause itself, or if nobody chose to stop the run.
+    /// pause itself, or if the agent's provider failed or the run's folder was missing.
     pub fn model_may_lift(&self) -> bool {
         match self.cause {
             PauseCause::Requested => self.by == ActorType::Session,

@@ -3,7 +3,7 @@
 use midrun_core::decide::command::{self, Command, Edit};
 use midrun_core::decide::launch::{self, NewRun, Restart, SessionChoice};
 use midrun_core::decide::owner::{self, CompleteEnvironment, OwnerCommand};
-use midrun_core::decide::{AfterCommit, Decision, DecisionContext, Exit, JobEnd, message_order};
+use midrun_core::decide::{Consequence, Decision, DecisionContext, Exit, JobEnd, message_order};
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::{Fact, Host, TurnEnd};
 use midrun_core::log::{Actor, ActorType, Event, NewValues, Record, RequestId, RunId};
@@ -168,10 +168,10 @@ impl Trial {
     fn record(
         &mut self,
         by: ActorType,
-        Decision { facts, new_values, after_commit }: Decision,
+        Decision { facts, new_values, consequence }: Decision,
     ) -> String {
         let mut kinds: Vec<_> = facts.iter().map(Fact::kind).collect();
-        if let Some(AfterCommit::PauseSession(_)) = after_commit {
+        if let Some(Consequence::PauseFinishedRuns(_)) = consequence {
             kinds.push("pause-session");
         }
         self.values.0.extend(new_values.0);

@@ -32,6 +32,8 @@ pub fn adapter(
         (None, Host::Command(command)) if starts_turn => {
             Box::new(CommandAgent { resources, command: command.clone() })
         }
-        (None, _) => Box::new(Person { resources }),
+        (None, Host::Command(_) | Host::Terminal | Host::Connected) => {
+            Box::new(Person { resources })
+        }
     }
 }

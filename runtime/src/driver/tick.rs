@@ -4,7 +4,7 @@ use midrun_core::Result;
 use midrun_core::decide::command::Command;
 use midrun_core::decide::message_order::Listeners;
 use midrun_core::decide::owner::{OwnerCommand, TurnOutput};
-use midrun_core::decide::{AfterCommit, Caller, JobId, message_order};
+use midrun_core::decide::{Caller, Consequence, JobId, message_order};
 use midrun_core::log::{Actor, ActorType, MessageId, RequestId, RunId};
 use midrun_core::time::Millis;
 use midrun_store::{Lease, Transaction};
@@ -116,18 +116,18 @@ impl Tick<'_, '_> {
             return Ok(false);
         }
         let outcome = self.transaction.owner_command(self.lease, id, command)?;
-        match outcome.after_commit {
-            Some(AfterCommit::Start(job)) => {
+        match outcome.consequence {
+            Some(Consequence::Start(job)) => {
                 self.state.jobs.insert(job.id(), RunningJob::default());
                 self.result.effects.push(Effect::Start(job));
             }
-            Some(AfterCommit::PauseSession(pause)) => {
+            Some(Consequence::PauseFinishedRuns(pause)) => {
                 for id in self.state.runs.clone() {
                     self.perform(&id, OwnerCommand::PauseMessages(&pause))?;
                 }
             }
-            Some(AfterCommit::MissingAction(action)) => self.result.missing_action = Some(action),
-            Some(AfterCommit::Refuse(error)) => return Err(error),
+            Some(Consequence::MissingAction(action)) => self.result.missing_action = Some(action),
+            Some(Consequence::Refuse(error)) => return Err(error),
             None => {}
         }
         Ok(outcome.recorded)

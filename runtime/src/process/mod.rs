@@ -4,7 +4,8 @@
 //!
 //! 1. A child waits at a gate until it is on record, and does nothing if the owner dies first (`spawn.rs`).
 //! 2. The record goes to a small watchdog process, which kills the children at once when the owner
-//!    has gone (`watchdog.rs`).
+//!    has gone (`watchdog.rs`). If the owner was a program that embeds midrun, it reaches only each
+//!    child's process group.
 //! 3. The record also goes in the session's lock file. The next owner kills whatever is still listed
 //!    there, before it does anything else (`reap.rs`).
 //!
@@ -20,4 +21,4 @@ mod watchdog;
 pub use reap::{lock_and_reap, reap};
 pub use spawn::{Program, Variables};
 pub use supervisor::Supervisor;
-pub use tree::{Child, Processes};
+pub use tree::{Child, Processes, SessionNumber};

@@ -7,13 +7,13 @@ use midrun_core::log::SessionId;
 use midrun_core::{Error, Result};
 use tracing::debug;
 
-use crate::process::{Child, Processes};
+use crate::process::{Child, Processes, SessionNumber};
 use crate::session_lock::SessionLock;
 
 /// Kills the children that an owner has just died with, as it listed them. The watchdog calls this.
 pub fn reap(children: &str) -> Result<()> {
     for child in Child::list(children) {
-        Processes::new()?.end(child, true, Duration::ZERO);
+        Processes::new()?.end(child, SessionNumber::Current, Duration::ZERO);
     }
     Ok(())
 }
@@ -24,7 +24,7 @@ pub fn lock_and_reap(locks: &Path, session: &SessionId) -> Result<Option<Session
     let Some(lock) = SessionLock::acquire(locks, session).map_err(failed)? else { return Ok(None) };
     for child in Child::list(&lock.children().map_err(failed)?) {
         debug!(pid = child.process.pid, "ending what is left of a dead owner's child");
-        Processes::new()?.end(child, false, Duration::ZERO);
+        Processes::new()?.end(child, SessionNumber::MaybeReused, Duration::ZERO);
     }
     lock.set_children("").map_err(failed)?;
     Ok(Some(lock))

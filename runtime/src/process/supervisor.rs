@@ -17,7 +17,7 @@ use super::spawn::{spawn, write_script};
 use crate::console::Console;
 use crate::process::capture::Capture;
 use crate::process::watchdog::Watchdog;
-use crate::process::{Child, Processes, Program};
+use crate::process::{Child, Processes, Program, SessionNumber};
 use crate::session_lock::SessionLock;
 use crate::{Channel, entropy};
 
@@ -136,8 +136,10 @@ async fn wait_or_stop(
 ) -> i32 {
     let leader = process.inner_mut();
     if stop.run_until_cancelled(leader.wait()).await.is_none() {
-        let end_tree =
-            move || Processes::new().map(|mut processes| processes.end(child, true, GRACE));
+        let end_tree = move || {
+            Processes::new()
+                .map(|mut processes| processes.end(child, SessionNumber::Current, GRACE))
+        };
         // If the tree cannot be looked at, at least its leader is killed.
         let _ = tokio::task::spawn_blocking(end_tree).await;
         let _ = leader.start_kill();

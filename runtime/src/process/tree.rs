@@ -43,6 +43,15 @@ impl fmt::Display for Child {
     }
 }
 
+/// Whether the number of a child's Unix session still identifies its processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SessionNumber {
+    /// The child was alive a moment ago.
+    Current,
+    /// The child may have ended long ago, so another session may have that number now.
+    MaybeReused,
+}
+
 /// A view of the machine's processes.
 pub struct Processes {
     system: System,
@@ -89,14 +98,13 @@ impl Processes {
         }
     }
 
-    /// Ends a child's whole tree: politely for `grace`, then by force. Unless the child is `recent`,
-    /// its session's number may have been reused, and counts for nothing.
-    pub fn end(&mut self, child: Child, recent: bool, grace: Duration) {
+    /// Ends a child's whole tree: politely for `grace`, then by force.
+    pub fn end(&mut self, child: Child, number: SessionNumber, grace: Duration) {
         let began = Instant::now();
         let mut known = vec![child.process];
         let mut warned = HashSet::new();
         loop {
-            known = self.tree(child, recent, &known);
+            known = self.tree(child, number, &known);
             if known.is_empty() || began.elapsed() > grace + LONGEST_KILLING {
                 return;
             }
@@ -116,7 +124,7 @@ impl Processes {
     }
 
     /// The live processes that are `known`, in the child's session or marked by it, and their descendants.
-    fn tree(&mut self, child: Child, recent: bool, known: &[Process]) -> Vec<Process> {
+    fn tree(&mut self, child: Child, number: SessionNumber, known: &[Process]) -> Vec<Process> {
         let details =
             ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
         self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
@@ -128,7 +136,8 @@ impl Processes {
             if found.status() == ProcessStatus::Zombie || process.pid == std::process::id() {
                 continue;
             }
-            let in_session = recent && found.session_id() == Some(Pid::from_u32(child.process.pid));
+            let in_session = number == SessionNumber::Current
+                && found.session_id() == Some(Pid::from_u32(child.process.pid));
             let is_marked = found.environ().contains(&marker);
             if in_session || is_marked || known.contains(&process) {
                 tree.push(process);

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use crate::decide::{AfterCommit, Decision, DecisionContext};
+use crate::decide::{Consequence, Decision, DecisionContext};
 use crate::log::fact::{Change, Fact, NodeKind};
 use crate::log::{Actor, ActorType, NodePath, Patch};
 use crate::run::{Frame, Run, Scope};
@@ -68,7 +68,7 @@ fn refuse(run: &Run, scope: &Scope, Refusal { path, error }: Refusal) -> Result<
     }
     let reason = clip(error.message(), limits::REASON_BYTES).into();
     let refused = Fact::ChangeRefused { path, reason, scope: scope.id.clone() };
-    Ok(Decision { after_commit: Some(AfterCommit::Refuse(error)), ..refused.into() })
+    Ok(Decision { consequence: Some(Consequence::Refuse(error)), ..refused.into() })
 }
 
 /// The scope that a change lands in. A model's goes where its step message pointed. Anyone else must

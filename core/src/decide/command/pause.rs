@@ -27,8 +27,10 @@ pub fn pause() -> Decision {
 
 /// Whether `actor` may lift the run's pause, and settle what is uncertain in this way.
 pub fn check_resume(run: &Run, settle: Option<Settle>, actor: &Actor) -> Result<()> {
-    if run.pause.as_ref().is_some_and(|pause| !pause.model_may_lift()) {
-        deny_to_models(actor, "lift a pause that it did not ask for")?;
+    if let Some(pause) = &run.pause
+        && !pause.model_may_lift()
+    {
+        deny_to_models(actor, &format!("lift this pause ({}, by a {})", pause.cause, pause.by))?;
     }
     if settle.is_some() {
         deny_to_models(actor, "retry or skip what is uncertain")?;

@@ -2,7 +2,7 @@
 //! owner's processes is in the runtime's `process` module.
 
 use crate::decide::interruption::{lose_message, stop_attempt};
-use crate::decide::{AfterCommit, Decision};
+use crate::decide::{Consequence, Decision};
 use crate::limits;
 use crate::log::fact::{Conversation, Fact, Host, Pause, PauseCause, StopCause, Task};
 use crate::run::{Attempt, Phase, Run};
@@ -75,7 +75,7 @@ fn settle_message_in_flight(run: &Run) -> Decision {
     }
     decision.facts.extend(lose_message(run));
     if run.turn_after_end().is_some() {
-        decision.after_commit = Some(AfterCommit::PauseSession(Pause {
+        decision.consequence = Some(Consequence::PauseFinishedRuns(Pause {
             cause: PauseCause::TurnLost,
             detail: Some("its work may be unfinished, and it is not sent again".into()),
         }));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::route;
 use crate::decide::owner::Environment;
 use crate::decide::owner::evaluate::{Evaluation, View, failure, unusable};
-use crate::decide::{AfterCommit, Decision, DecisionContext, Job, ShellWork, Work};
+use crate::decide::{Consequence, Decision, DecisionContext, Job, ShellWork, Work};
 use crate::log::fact::{Fact, Finish, Outcome, Pause, PauseCause, Step, StepResult, Subject, Task};
 use crate::log::{NewValues, NodePath, effect_key};
 use crate::run::Run;
@@ -56,8 +56,8 @@ fn obstacle(run: &Run, body: Body<'_>, environment: &dyn Environment) -> Option<
     if let Body::Action(action) = body
         && !environment.has_action(&action.call)
     {
-        let after_commit = Some(AfterCommit::MissingAction(action.call.clone()));
-        return Some(Decision { after_commit, ..Decision::default() });
+        let consequence = Some(Consequence::MissingAction(action.call.clone()));
+        return Some(Decision { consequence, ..Decision::default() });
     }
     let starts_process = match body {
         Body::Agent(_) => run.agent().is_started_by_owner,
@@ -128,7 +128,7 @@ fn start_job(view: &View<'_>, node: &Node, work: Work, repeatable: bool) -> Deci
     let effect_key = effect_key(&run.effects, &step.node, frame.invocation, step.visit);
     let job = Job { run: run.id.clone(), step: step.clone(), effect_key, work };
     let task = Task::Job { repeatable, timeout: timeout(node, None) };
-    Decision { after_commit: Some(AfterCommit::Start(Box::new(job))), ..started(view, task).into() }
+    Decision { consequence: Some(Consequence::Start(Box::new(job))), ..started(view, task).into() }
 }
 
 fn timeout(node: &Node, default: Option<Millis>) -> Option<Millis> {

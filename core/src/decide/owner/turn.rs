@@ -2,7 +2,7 @@
 
 use crate::decide::command::accept_output;
 use crate::decide::owner::evaluate::failure;
-use crate::decide::{AfterCommit, Decision, DecisionContext};
+use crate::decide::{Consequence, Decision, DecisionContext};
 use crate::log::fact::{
     Fact, Finish, Outcome, Pause, PauseCause, StepResult, Subject, Task, TurnEnd,
 };
@@ -78,7 +78,7 @@ pub fn pause_after(decision: &mut Decision, subject: &Subject, cause: PauseCause
     let detail = (!detail.is_empty()).then(|| clip(detail, limits::REASON_BYTES).into_owned());
     let pause = Pause { cause, detail };
     if subject.follows_the_run() {
-        decision.after_commit = Some(AfterCommit::PauseSession(pause));
+        decision.consequence = Some(Consequence::PauseFinishedRuns(pause));
     } else {
         decision.record(Fact::Paused(pause));
     }
