@@ -68,8 +68,25 @@ impl Catalog {
             current.ancestors().position(|above| above.join(".git").exists());
         let in_project = current.ancestors().take(levels_to_repository.unwrap_or(0) + 1);
         let mut folders: Vec<_> = in_project.map(|above| above.join(".midrun/workflows")).collect();
-        folders.extend(environment::user_workflows());
+        folders.extend(Self::outside_repository().folders);
         Ok(Self { current, folders })
+    }
+
+    /// The user's own workflows and the built-ins, which no repository can alter.
+    pub(crate) fn outside_repository() -> Self {
+        let folder = environment::config_folder().map(|folder| folder.join("workflows"));
+        Self { current: "/".into(), folders: folder.into_iter().collect() }
+    }
+
+    /// The file in the repository that this name means, if it would mean another workflow elsewhere.
+    #[doc(hidden)]
+    pub fn shadow_of(&self, name: &str) -> Option<String> {
+        let elsewhere = Self::outside_repository();
+        if !elsewhere.names().contains(name) {
+            return None;
+        }
+        let here = self.by_name(name).ok()?;
+        (here.identity != elsewhere.by_name(name).ok()?.identity).then_some(here.label)
     }
 
     /// Reads and checks a workflow and its includes.
@@ -117,6 +134,9 @@ impl Catalog {
     }
 
     fn locate(&self, reference: &str, base: &Path) -> Result<File> {
+        if let Some(file) = reference.strip_prefix(BUILT_IN_PREFIX).and_then(built_in) {
+            return Ok(file);
+        }
         if reference.contains('/') || has_extension(Path::new(reference)) {
             return self.read(&base.join(reference.strip_prefix("./").unwrap_or(reference)));
         }

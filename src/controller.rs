@@ -131,9 +131,7 @@ impl Controller {
         let caller = self.caller.clone();
         let run = run.clone();
         let key = IdempotencyKey::from(key);
-        self.connection
-            .with(move |app| work(app, &run, Call { caller: &caller, key: Some(&key) }))
-            .await
+        self.connection.with(move |app| work(app, &run, caller.keyed_call(Some(&key)))).await
     }
 }
 

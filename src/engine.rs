@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-use midrun_app::{App, VerifyOptions};
+use midrun_app::{App, Config, VerifyOptions};
 use midrun_core::decide::launch::{NewRun, SessionChoice};
 use midrun_core::decide::{Caller, Evidence};
 use midrun_projections::Detail;
@@ -15,7 +15,9 @@ use serde::de::DeserializeOwned;
 
 use crate::connection::Connection;
 use crate::context::to_json;
-use crate::{Code, Context, Error, Message, Result, RunId, StatusView, Workflow, environment};
+use crate::{
+    Code, Context, Error, Message, Result, RunId, StatusView, UserConfig, Workflow, environment,
+};
 
 pub type MessageHandler = Arc<dyn Fn(&Message) + Send + Sync>;
 
@@ -34,7 +36,7 @@ impl Midrun {
     /// A program that a model or a workflow step started acts as that session here, whatever it
     /// names its controllers.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let app = App::open(path.as_ref())?;
+        let app = App::open(path.as_ref(), UserConfig::find())?;
         let evidence = Arc::new(app.evidence(environment::observe(false))?);
         Ok(Self {
             connection: Connection::new(app),
@@ -90,11 +92,11 @@ impl Midrun {
                 definition: workflow.definition(),
                 input,
                 overrides: None,
-                session: SessionChoice::Default,
+                session: SessionChoice::ExecutedByCaller,
                 host: None,
                 folder: environment::current_folder()?,
             };
-            app.create(caller.call(), new)
+            app.create(caller.call(), &new)
         };
         Ok(self.connection.with(create).await?.run)
     }
@@ -132,7 +134,14 @@ impl Midrun {
 
     async fn check_history(&self, run: RunId, audit: bool) -> Result<()> {
         let check = move |app: &mut App| {
-            app.verify(&VerifyOptions { run: Some(&run), audit, ..VerifyOptions::default() })
+            let keyring = if audit { Some(Arc::new(UserConfig::find().keyring()?)) } else { None };
+            let keyring = keyring.as_ref();
+            app.verify(&VerifyOptions {
+                run: Some(&run),
+                audit,
+                keyring,
+                ..VerifyOptions::default()
+            })
         };
         self.connection.with_another(check).await?.verdict()
     }

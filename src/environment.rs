@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use midrun_core::decide::Evidence;
+use midrun_core::decide::{AGENT_MARKERS, Evidence};
+use midrun_core::log::Proof;
 
 use crate::{Code, Error, Result};
-
-/// Variables that mark a process as automation even when it has a terminal.
-const UNATTENDED: [&str; 4] = ["MIDRUN_CONTROLLER", "CI", "AI_AGENT", "CLAUDECODE"];
 
 fn variable(name: &str) -> Option<String> {
     std::env::var_os(name)
@@ -16,16 +14,26 @@ fn variable(name: &str) -> Option<String> {
         .map(|value| value.to_string_lossy().into())
 }
 
-/// What the environment says about who is calling. `terminal` is whether a person could be there.
+/// What this process can see of who is calling. `terminal` is whether a person could be there.
 pub fn observe(terminal: bool) -> Evidence {
     Evidence {
         ancestor: None,
         session: variable("MIDRUN_SESSION")
             .or_else(|| variable("PI_SESSION_ID"))
             .map(|name| name.as_str().into()),
+        is_marked: midrun_runtime::is_marked(),
+        agent: AGENT_MARKERS.into_iter().find(|name| variable(name).is_some()),
         controller: variable("MIDRUN_CONTROLLER"),
-        attended: terminal && UNATTENDED.into_iter().all(|name| variable(name).is_none()),
-        login: variable("USER").or_else(|| variable("LOGNAME")).unwrap_or_default(),
+        person: (terminal && variable("CI").is_none()).then_some(Proof::Terminal),
+        login: login(),
+    }
+}
+
+/// `USER` could be set to anything. A user without a name, as in some containers, goes by a number.
+fn login() -> String {
+    match uzers::get_current_username() {
+        Some(name) => name.to_string_lossy().into(),
+        None => uzers::get_current_uid().to_string(),
     }
 }
 
@@ -43,8 +51,8 @@ pub fn default_store_path() -> Result<PathBuf> {
     })
 }
 
-pub(crate) fn user_workflows() -> Option<PathBuf> {
-    Some(etcetera::choose_base_strategy().ok()?.config_dir().join("midrun/workflows"))
+pub(crate) fn config_folder() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.config_dir().join("midrun"))
 }
 
 /// The folder that new runs are created in, and that their commands run in.

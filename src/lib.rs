@@ -42,6 +42,7 @@
 
 mod builder;
 mod catalog;
+mod config;
 mod connection;
 mod context;
 mod controller;
@@ -53,6 +54,8 @@ mod workflow;
 
 pub use builder::{Builder, Node, Rule};
 pub use catalog::Catalog;
+#[doc(hidden)]
+pub use config::UserConfig;
 pub use context::Context;
 pub use controller::{ChangeSettings, Controller};
 pub use engine::Midrun;
@@ -66,7 +69,8 @@ pub use midrun_app::tool::Listing;
 pub use midrun_core::decide::command::Settle;
 pub use midrun_core::log::fact::{self, Fact};
 pub use midrun_core::log::{
-    Actor, ActorType, Event, FollowUpId, NodePath, Record, RequestId, RunId, ScopeId,
+    Actor, ActorType, Event, FollowUpId, NodePath, Proof, Record, RequestId, RunId, ScopeId,
+    Signature,
 };
 pub use midrun_core::message::{MessageKind, Outgoing as Message};
 pub use midrun_core::run::{FollowUpState, Status};

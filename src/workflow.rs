@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use midrun_core::workflow::{Definition, File, Finder, load};
 
-use crate::Result;
+use crate::{Hash, Result};
 
 /// A checked workflow with everything that it includes. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -20,6 +20,11 @@ impl Workflow {
     #[doc(hidden)]
     pub fn definition(&self) -> &Arc<Definition> {
         &self.0
+    }
+
+    /// The hash of its content, with its includes.
+    pub fn hash(&self) -> Hash {
+        self.0.hash()
     }
 
     pub(crate) fn check(file: &File, finder: &dyn Finder) -> Result<Self> {

@@ -7,7 +7,7 @@ input:
     task: { type: string, minLength: 1 }
     base: { type: string, default: "", description: "The branch to merge into: one of origin's, or REMOTE/BRANCH. By default the current branch's upstream, else origin's default branch." }
     setup: { type: string, default: "", description: "A command that prepares the new work tree, such as `npm ci`." }
-    checks: { type: string, default: "", description: "The command that checks the project. If this is empty, the planner proposes one for a person to accept." }
+    checks: { type: string, default: "", description: "The command that checks the project. If this is empty, the planner proposes one. A person is asked about any that a model wrote." }
     ci_wait: { type: integer, minimum: 0, default: 60, description: Seconds for which CI's checks must stay the same before they count. }
 
 # Every loop has its own bound but the waits for a review and for the merge queue. This ends those after some days.
@@ -83,13 +83,14 @@ nodes:
           checks: { type: string, maxLength: 2000, description: "One shell command that runs the project's own tests and linters, or empty if it has none." }
     next: checks_given
   checks_given:
-    route: input.checks != ""
+    description: A command in a model's input is only a proposal, like the planner's.
+    route: input.checks != "" and not run.startedByModel
     cases: { true: command, false: accept_checks }
   accept_checks:
-    include: { workflow: accept-command, input: { command: outputs.plan.checks } }
+    include: { workflow: accept-command, input: { command: input.checks or outputs.plan.checks } }
     next: command
   command:
-    compute: input.checks or outputs.accept_checks
+    compute: outputs.accept_checks if "accept_checks" in outputs else input.checks
     next: has_command
   has_command:
     route: outputs.command != ""

@@ -61,7 +61,21 @@ nodes:
 
   has_setup:
     route: input.setup != ""
-    cases: { true: setup, false: list_prepared }
+    cases: { true: setup_is_proposal, false: list_prepared }
+  setup_is_proposal:
+    route: run.startedByModel
+    cases: { true: accept_setup, false: setup }
+  accept_setup:
+    checkpoint:
+      prompt: |
+        The agent proposes this command to prepare the work tree. May midrun run it, with your rights?
+
+        {{ input.setup | trim | indent(4, true) }}
+
+        If not, the tree is used as it is.
+      deadline: 1m
+      default: no
+    cases: { yes: setup, no: list_prepared }
   setup:
     shell:
       repeatable: true

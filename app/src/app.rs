@@ -8,35 +8,43 @@ use midrun_core::decide::Evidence;
 use midrun_core::log::{RunId, SessionId};
 use midrun_core::run::Run;
 use midrun_core::workflow::Definition;
-use midrun_runtime::ancestor_session;
+use midrun_runtime::{Config, ancestor_session};
 use midrun_store::{Loaded, Store};
 
-use crate::Machine;
 use crate::machine::LocalMachine;
+use crate::{Machine, Person};
 
 pub struct App {
     pub(crate) store: Store,
     pub(crate) machine: Arc<dyn Machine>,
+    pub(crate) config: Arc<dyn Config>,
+    pub(crate) person: Option<Arc<dyn Person>>,
 }
 
 impl App {
     /// Opens the store at `path`, creating it if there is none.
-    pub fn open(path: &Path) -> Result<Self> {
-        Store::open(path).map(Self::local)
+    pub fn open(path: &Path, config: Arc<dyn Config>) -> Result<Self> {
+        Ok(Self::local(Store::open(path)?, config))
     }
 
     /// Opens the store at `path`, if there is one.
-    pub fn open_existing(path: &Path) -> Result<Option<Self>> {
-        Ok(Store::open_existing(path)?.map(Self::local))
+    pub fn open_existing(path: &Path, config: Arc<dyn Config>) -> Result<Option<Self>> {
+        Ok(Store::open_existing(path)?.map(|store| Self::local(store, config)))
     }
 
-    pub fn with_machine(store: Store, machine: Arc<dyn Machine>) -> Self {
-        Self { store, machine }
+    pub fn with_machine(store: Store, machine: Arc<dyn Machine>, config: Arc<dyn Config>) -> Self {
+        Self { store, machine, config, person: None }
+    }
+
+    /// Gives it a way to ask its caller, if that is a person, to confirm or sign.
+    #[must_use]
+    pub fn asking(self, person: Arc<dyn Person>) -> Self {
+        Self { person: Some(person), ..self }
     }
 
     /// A second connection to the same store.
     pub fn reopen(&self) -> Result<Self> {
-        Self::open(self.store.path().unwrap_or(Path::new("")))
+        Self::open(self.store.path().unwrap_or(Path::new("")), self.config.clone())
     }
 
     /// Adds this process's ancestry to what its entry point has observed.
@@ -61,15 +69,8 @@ impl App {
         self.store.reader().definition(hash)
     }
 
-    /// Verifies a run from its first event, and makes that the state which this connection acts on.
-    pub(crate) fn verify_and_trust(&mut self, id: &RunId) -> Result<Loaded> {
-        let verified = midrun_replay::verify_run(self.store.reader(), id)?;
-        self.store.trust(verified.clone());
-        Ok(verified)
-    }
-
-    fn local(store: Store) -> Self {
+    fn local(store: Store, config: Arc<dyn Config>) -> Self {
         let locks = store.locks().unwrap_or_default();
-        Self::with_machine(store, Arc::new(LocalMachine { locks }))
+        Self::with_machine(store, Arc::new(LocalMachine { locks }), config)
     }
 }

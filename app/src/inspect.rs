@@ -1,9 +1,13 @@
 //! Verifying, auditing, exporting and anchoring.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use midrun_core::Result;
+use midrun_core::keys::Keyring;
 use midrun_core::log::RunId;
+use midrun_core::log::chain::Head;
+use midrun_store::Filter;
 
 use crate::{Anchor, App, VerifyOptions, VerifyReport};
 
@@ -34,6 +38,18 @@ impl App {
         progress: &dyn Fn(u64),
     ) -> Result<()> {
         midrun_replay::export(self.store.reader(), run, out, progress)
+    }
+
+    /// The heads of the open runs that an owner would run, given these keys.
+    pub fn sound_open_runs(&self, keyring: &Keyring) -> Result<BTreeMap<RunId, Head>> {
+        let reader = self.store.reader();
+        let mut heads = BTreeMap::new();
+        for run in reader.runs(Filter { open: true, ..Filter::default() })? {
+            if let Ok(sound) = midrun_replay::check_to_run(reader, &run.id, keyring) {
+                heads.insert(run.id, sound.stream.head);
+            }
+        }
+        Ok(heads)
     }
 
     /// The heads of one run or of the whole store, at one moment.

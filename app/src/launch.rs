@@ -1,7 +1,7 @@
 //! Creating and restarting runs.
 
 use midrun_core::decide::Call;
-use midrun_core::decide::launch::{NewRun, Restart};
+use midrun_core::decide::launch::{Configured, NewRun, Restart};
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{IdempotencyKey, RunId};
 use midrun_core::workflow::Definition;
@@ -12,14 +12,26 @@ use crate::App;
 
 impl App {
     /// Saves a new run, without executing it.
-    pub fn create(&mut self, call: Call<'_>, new: NewRun<'_>) -> Result<Launched> {
+    pub fn create(&mut self, call: Call<'_>, new: &NewRun<'_>) -> Result<Launched> {
+        let is_session = call.caller.actor.session().is_some();
+        let configured = Configured {
+            is_trusted: is_session && self.config.trusts(new.definition.hash()),
+            signers: self.config.keyring()?.public_keys(),
+        };
+        // Consent to its overrides names the run and its first event, so each try must make the same.
         let entropy = self.machine.entropy()?;
-        self.store.write(self.machine.now(), |transaction| transaction.create(call, entropy, new))
+        let now = self.machine.now();
+        self.with_consent(call, |app, call| {
+            app.store.write(now, |transaction| {
+                transaction.create(call, entropy, new.clone(), &configured)
+            })
+        })
     }
 
-    /// Verifies `parent`, and makes a new run from it.
+    /// Checks `parent`, and makes a new run from it.
     pub fn restart(&mut self, parent: &RunId, call: Call<'_>, how: Restart) -> Result<Launched> {
-        self.verify_and_trust(parent)?;
+        let keyring = self.config.keyring()?;
+        self.store.trust(midrun_replay::check_to_restart(self.store.reader(), parent, &keyring)?);
         let entropy = self.machine.entropy()?;
         self.store.write(self.machine.now(), |transaction| {
             transaction.restart(call, parent, how, entropy)

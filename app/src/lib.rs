@@ -5,6 +5,7 @@
 //! in `midrun_core::decide`.
 
 mod app;
+mod consent;
 mod feed;
 mod find;
 mod history;
@@ -14,6 +15,7 @@ mod machine;
 mod moment;
 mod next_command;
 mod page;
+pub mod person;
 mod resume;
 mod settings;
 mod status;
@@ -27,10 +29,13 @@ pub use find::Want;
 pub use history::{LogFilter, Steering};
 pub use machine::Machine;
 pub use midrun_replay::{
-    Anchor, Blame, Damage, Timeline, Unchecked, VerifyOptions, VerifyReport, verify_export,
+    Anchor, Blame, Damage, SignedAct, Timeline, Unchecked, VerifyOptions, VerifyReport,
+    verify_export,
 };
+pub use midrun_runtime::Config;
 pub use moment::Moment;
 pub use page::Page;
+pub use person::Person;
 pub use settings::{Difference, SettingsDiff};
 pub use status::note_missing_action;
 pub use steer::Batch;

@@ -5,7 +5,7 @@ use midrun_core::decide::command::{Command, Settle};
 use midrun_core::decide::takeover::{self, Resumption};
 use midrun_core::decide::{Call, Caller};
 use midrun_core::log::{RunId, SessionId};
-use midrun_runtime::{Owner, Setup};
+use midrun_runtime::{OwnChoice, Owner, Setup, Trust};
 use midrun_store::Loaded;
 
 use crate::App;
@@ -19,21 +19,31 @@ impl App {
         how: &Resumption,
         setup: &Setup,
     ) -> Result<Option<Owner>> {
-        self.resume_with(id, call, how, |app, session, verified| {
-            Owner::take(app.reopen()?.store, session, setup, Some(verified))
-        })
+        let take = |app: &Self, session: &SessionId, verified: Loaded| {
+            let run = verified.run();
+            let own_choice = call.caller.actor.is_model().then(|| OwnChoice {
+                definition: run.definition,
+                host: how.host.as_ref().unwrap_or(&run.conversation.host).clone(),
+            });
+            let trust = Trust { config: app.config.clone(), own_choice };
+            Owner::take(app.reopen()?.store, session, setup, trust, Some(verified))
+        };
+        self.resume_with(id, call, how, take, Owner::leave)
     }
 
     /// Like [`Self::resume`], for any kind of owner. `take` tries to become the session's owner, and is
-    /// given the run as it was verified.
+    /// given the run as it was verified. `leave` gives the session up, if the pause cannot be lifted.
     pub fn resume_with<O>(
         &mut self,
         id: &RunId,
         call: Call<'_>,
         how: &Resumption,
         mut take: impl FnMut(&Self, &SessionId, Loaded) -> Result<Option<O>>,
+        leave: impl FnOnce(O) -> Result<()>,
     ) -> Result<Option<O>> {
-        let verified = self.verify_and_trust(id)?;
+        let verified =
+            midrun_replay::check_to_run(self.store.reader(), id, &self.config.keyring()?)?;
+        self.store.trust(verified.clone());
         how.check_allowed(verified.run(), call).map_err(|error| call.caller.explain(error))?;
         let session = self.move_run(id, call.caller, how)?;
         let mut take = |app: &Self| {
@@ -41,8 +51,11 @@ impl App {
         };
 
         let owner = take(self)?;
-        if how.lifts_pause(verified.run(), self.run(id)?) {
-            self.lift_pause(id, call, how.settle)?;
+        if how.lifts_pause(verified.run(), self.run(id)?)
+            && let Err(refusal) = self.lift_pause(id, call, how.settle)
+        {
+            owner.map(leave).transpose()?;
+            return Err(refusal);
         }
         if owner.is_some() {
             return Ok(owner);
@@ -56,11 +69,21 @@ impl App {
         if self.is_owned(session) {
             return Ok(None);
         }
-        Owner::take(self.reopen()?.store, session, setup, None)
+        let trust = Trust { config: self.config.clone(), own_choice: None };
+        Owner::take(self.reopen()?.store, session, setup, trust, None)
     }
 
     /// Lifts the run's pause, and that of each finished run whose messages were paused with it.
     pub(crate) fn lift_pause(
+        &mut self,
+        id: &RunId,
+        call: Call<'_>,
+        settle: Option<Settle>,
+    ) -> Result<()> {
+        self.with_consent(call, |app, call| app.try_to_lift_pause(id, call, settle))
+    }
+
+    fn try_to_lift_pause(
         &mut self,
         id: &RunId,
         call: Call<'_>,

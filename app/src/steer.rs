@@ -12,7 +12,7 @@ use crate::App;
 impl App {
     /// Carries out one command, which is durable when this returns.
     pub fn command(&mut self, id: &RunId, call: Call<'_>, command: &Command) -> Result<Committed> {
-        self.batch(|batch| batch.command(id, call, command))?
+        self.with_consent(call, |app, call| app.batch(|batch| batch.command(id, call, command))?)
     }
 
     /// Carries out several commands in one commit. Other writers wait until `work` has returned.
@@ -47,7 +47,8 @@ impl App {
 pub struct Batch<'a, 't>(&'a mut Transaction<'t>);
 
 impl Batch<'_, '_> {
-    /// The inner error is a refusal of this command alone. The outer one fails the whole batch.
+    /// The inner error is a refusal of this command alone. The outer one fails the whole batch. A batch
+    /// cannot ask for consent, so a command that needs it must be given to [`App::command`].
     pub fn command(
         &mut self,
         id: &RunId,

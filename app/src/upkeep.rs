@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use midrun_core::decide::Caller;
-use midrun_core::decide::upkeep::Upkeep;
+use midrun_core::decide::upkeep::{self, Upkeep};
+use midrun_core::keys::Keyring;
 use midrun_core::log::RunId;
 use midrun_core::text::count;
 use midrun_core::time::Millis;
 use midrun_core::{Advice, Code, Error, Result};
-use midrun_projections::Pruned;
+use midrun_projections::{Pruned, Summary};
 use midrun_runtime::session_lock;
 use midrun_store::{Filter, Store};
 
@@ -59,20 +60,45 @@ impl App {
         self.store.backup(destination)
     }
 
-    fn runs_to_prune(&self, request: &PruneRequest) -> Result<Vec<RunId>> {
-        let mut ids = BTreeSet::new();
-        for prefix in &request.named {
-            ids.insert(self.find(prefix)?);
-        }
-        if let Some(age) = request.older_than {
-            let now = self.machine.now();
-            for run in self.store.reader().runs(Filter::default())? {
-                if !run.open && run.ended.is_some_and(|ended| now.since(ended) >= age) {
-                    ids.insert(run.id);
-                }
+    fn runs_to_prune(&mut self, request: &PruneRequest) -> Result<Vec<RunId>> {
+        let named: BTreeSet<RunId> =
+            request.named.iter().map(|prefix| self.find(prefix)).collect::<Result<_>>()?;
+        let now = self.machine.now();
+        let is_old = |run: &Summary| match (run.ended, request.older_than) {
+            (Some(ended), Some(age)) => !run.open && now.since(ended) >= age,
+            _ => false,
+        };
+        let keyring = self.config.keyring()?;
+        let mut ids = named.clone();
+        // The newest comes first, so a restart has been decided on before its parent is.
+        for run in self.store.reader().runs(Filter::default())? {
+            if !named.contains(&run.id) && !is_old(&run) {
+                continue;
             }
+            match self.surviving_dependant(&run, &keyring, &ids)? {
+                None => ids.insert(run.id),
+                Some(child) if named.contains(&run.id) => {
+                    return Err(upkeep::still_needed(&run.id, &child));
+                }
+                Some(_) => continue,
+            };
         }
         Ok(ids.into_iter().collect())
+    }
+
+    /// The restart that needs `run`, unless that has gone or is `going`.
+    fn surviving_dependant(
+        &mut self,
+        run: &Summary,
+        keyring: &Keyring,
+        going: &BTreeSet<RunId>,
+    ) -> Result<Option<RunId>> {
+        if run.abandoned {
+            return Ok(None);
+        }
+        let child = upkeep::needed_by(self.run(&run.id)?, keyring).cloned();
+        Ok(child
+            .filter(|child| !going.contains(child) && self.store.reader().stream(child).is_ok()))
     }
 }
 
@@ -80,13 +106,13 @@ impl App {
 /// It needs no [`App`], since that store may be too damaged to open.
 pub fn restore(backup: &Path, target: &Path, caller: &Caller) -> Result<Option<PathBuf>> {
     check_allowed(Upkeep::Restore, caller)?;
-    let Some(backup) = App::open_existing(backup)? else {
+    let Some(backup) = Store::open_existing(backup)? else {
         return Err(Error::new(Code::NotFound, format!("{} holds no store", backup.display()))
             .with_hint(Advice::NameBackup));
     };
-    backup.verify(&VerifyOptions::default())?.verdict().map_err(|error| {
-        error.at("the backup").with_hint("nothing was changed. Choose another backup")
-    })?;
+    midrun_replay::verify_store(backup.reader(), &VerifyOptions::default())?.verdict().map_err(
+        |error| error.at("the backup").with_hint("nothing was changed. Choose another backup"),
+    )?;
     if session_lock::any_owner(&Store::locks_of(target)) {
         return Err(Error::new(
             Code::SessionBusy,
@@ -94,7 +120,7 @@ pub fn restore(backup: &Path, target: &Path, caller: &Caller) -> Result<Option<P
         )
         .with_hint("stop it or close its agent first"));
     }
-    backup.store.restore_to(target, backup.machine.now())
+    backup.restore_to(target, midrun_runtime::now())
 }
 
 fn check_allowed(upkeep: Upkeep, caller: &Caller) -> Result<()> {

@@ -10,6 +10,7 @@
 //! | [`run`] | The state of a run, and the reducer that builds it from events |
 //! | [`decide`] | Every rule about what may happen next, and who may ask for it |
 //! | [`workflow`] | Workflow files, with their settings, templates and schemas |
+//! | [`keys`] | SSH keys, and checking their signatures |
 //! | [`message`] | The text that an agent is sent, and how its reply is read |
 //!
 //! Nothing here opens a file or reads a clock or a random source. Times and IDs arrive as arguments,
@@ -18,6 +19,7 @@
 pub mod decide;
 mod error;
 pub mod json;
+pub mod keys;
 pub mod limits;
 pub mod lines;
 pub mod log;

@@ -92,6 +92,8 @@ pub const STREAM_LIST: Limit = Limit::new(
     "prune the store, or take one run at a time",
 );
 /// Any other line of an export. This is longer than any that midrun writes.
+pub const KEY_FILE: Limit =
+    Limit::new("the file of keys is too large", 1024 * KIB, "bytes", "list fewer keys");
 pub const EXPORT_LINE: Limit =
     Limit::new("the line is too long", 64 * MIB, "bytes", "export it again");
 pub const HOST_FRAME: Limit = Limit::new("the frame is too large", 8 * MIB, "bytes", BY_PATH);
@@ -104,6 +106,8 @@ pub const CAPTURE_BYTES: usize = MIB;
 pub const REASON_BYTES: usize = 2 * KIB;
 /// A larger value goes to the value store, and the event names its hash.
 pub const INLINE_BYTES: usize = 128;
+/// How many events may come between the head that a statement names and the event that carries it.
+pub const STATEMENT_AGE: u64 = 65_536;
 /// An insertion of this size is a piece of its own in rendered text, so it is stored once.
 pub const PIECE_BYTES: usize = KIB;
 /// Only this many insertions, the largest, become pieces.

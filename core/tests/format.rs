@@ -28,6 +28,7 @@ fn the_documented_event_has_the_documented_hash() {
     let actor = Actor::new(ActorType::Human, "root");
     let request = Some(KeyedRequest::new("k".into(), &"content"));
     let event = Event {
+        signature: None,
         actor,
         at: Timestamp(1_800_000_000_000),
         number: 1,

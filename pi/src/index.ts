@@ -7,17 +7,21 @@ import { renderMessage, tell } from "./display.ts";
 import type { Call, Result } from "./protocol.ts";
 import tool from "./tool.json" with { type: "json" };
 import { MESSAGE_TYPE, TOOL_NAME, keyOf } from "./transcript.ts";
+import { Typing } from "./typing.ts";
 
 export default function midrun(pi: ExtensionAPI): void {
   let connection: Connection | undefined;
+  const typing = new Typing();
   const call = (request: Call): Promise<Result> => connection?.call(request) ?? Promise.reject(new Error("No session is open."));
 
   pi.on("session_start", async (_, ctx) => {
+    typing.listen(ctx);
     await connection?.close();
     connection = new Connection(pi, ctx);
   });
   pi.on("agent_settled", ({ aborted }) => connection?.settled(aborted));
   pi.on("session_shutdown", async () => {
+    typing.stop();
     const closing = connection;
     connection = undefined;
     await closing?.close();
@@ -49,8 +53,7 @@ export default function midrun(pi: ExtensionAPI): void {
     },
     async handler(text, ctx) {
       const active = connection;
-      // A handler is not told who called it. Only in the terminal is a person known to be there.
-      const outcome = await call({ type: "command", text, human: ctx.mode === "tui" }).catch((error: Error) => error);
+      const outcome = await call({ type: "command", text, human: typing.vouchesFor(text) }).catch((error: Error) => error);
       // If the session changed meanwhile, `ctx` can no longer be used.
       if (connection !== active) return;
       if (outcome instanceof Error) {

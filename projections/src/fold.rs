@@ -23,7 +23,7 @@ pub struct Projection {
 
 impl Projection {
     /// Raise this when the serialised form changes. Snapshots of another layout are then ignored.
-    pub const LAYOUT: u32 = 3;
+    pub const LAYOUT: u32 = 4;
 
     /// Folds one more record into `state`, which is empty before the first.
     pub fn fold<'a>(

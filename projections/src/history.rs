@@ -8,7 +8,7 @@ use midrun_core::json::abbreviate;
 use midrun_core::log::fact::{Fact, Finish, NodeKind, Step, StopCause};
 use midrun_core::log::patch::describe;
 use midrun_core::log::{
-    ActorType, Event, IdempotencyKey, NodePath, Patch, RunId, ScopeId, SessionId,
+    ActorType, Event, IdempotencyKey, NodePath, Patch, Proof, RunId, ScopeId, SessionId,
 };
 use midrun_core::run::{Frame, Run, Scope, Status};
 use midrun_core::text::clip;
@@ -25,6 +25,9 @@ pub struct ChangeView {
     pub scope_id: ScopeId,
     pub change_number: u64,
     pub actor: ActorType,
+    /// What shows that a person made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     pub before_hash: Hash,
     pub after_hash: Hash,
     /// The number of its event.
@@ -64,6 +67,7 @@ impl ChangeView {
             scope_id: change.scope.clone(),
             change_number: change.change,
             actor: event.actor.kind,
+            proof: event.actor.proof,
             before_hash: change.before,
             after_hash: change.after,
             event: event.number,

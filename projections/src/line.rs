@@ -5,7 +5,7 @@ use midrun_core::json::abbreviate;
 use midrun_core::log::fact::{
     End, Fact, Finish, NodeKind, Outcome, Step, StopCause, Subject, TurnEnd,
 };
-use midrun_core::log::{ActorType, Event, Payload, Record, RunId};
+use midrun_core::log::{ActorType, Event, Payload, Proof, Record, RunId};
 use midrun_core::text::clip;
 use midrun_core::time::Timestamp;
 use serde::Serialize;
@@ -21,6 +21,8 @@ pub struct Line {
     #[serde(rename = "type")]
     pub kind: &'static str,
     pub actor: ActorType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     pub hash: Hash,
     /// One word for what happened.
     pub label: &'static str,
@@ -55,6 +57,7 @@ impl Line {
             at: event.at,
             kind: event.fact.kind(),
             actor: event.actor.kind,
+            proof: event.actor.proof,
             hash: *hash,
             label,
             summary: clip(&summary, 400).into(),
@@ -69,7 +72,13 @@ fn describe(event: &Event) -> (Tone, &'static str, String) {
     use Tone::{Bad, Good, Plain, Quiet, Steered, Warning};
     let by = match event.actor.kind {
         ActorType::Session => "the model",
-        ActorType::Human => "a person",
+        ActorType::Human => match event.actor.proof {
+            Some(Proof::Terminal) => "a person, at a terminal",
+            Some(Proof::Confirmed) => "a person, confirmed",
+            Some(Proof::Signed) => "a person, signed",
+            None => "a person",
+        },
+        ActorType::Controller if event.actor.is_model() => "a controller that is an agent",
         ActorType::Controller => "a controller",
         ActorType::Policy => "midrun",
     };
@@ -168,6 +177,12 @@ fn describe(event: &Event) -> (Tone, &'static str, String) {
         Fact::RunAbandoned { run } => (Warning, "Abandoned", format!("{run}, by {by}")),
         Fact::RunPruned { length, run, .. } => {
             (Warning, "Pruned", format!("{run} at {length} events, by {by}"))
+        }
+        Fact::DecisionStands { run, workflow } => {
+            (Quiet, "Noted", format!("that after {run}, a model's run of {workflow} begins paused"))
+        }
+        Fact::DecisionsReleased { workflow, .. } => {
+            (Quiet, "Released", format!("the earlier decisions about {workflow}, by {by}"))
         }
         other => (Quiet, "Event", other.kind().into()),
     }

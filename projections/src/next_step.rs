@@ -142,14 +142,15 @@ impl Standstill {
     }
 }
 
-fn describe(ActivePause { cause, detail, by }: &ActivePause) -> String {
+fn describe(ActivePause { cause, detail, by, .. }: &ActivePause) -> String {
     let cause = match cause {
-        PauseCause::Requested => &format!("paused by a {by}"),
+        PauseCause::Requested => &format!("paused by a {}", by.kind),
         PauseCause::Aborted => "the user stopped the turn",
         PauseCause::ProviderError => "the agent failed",
         PauseCause::TurnLost => "a turn was cut off",
         PauseCause::MissingFolder => "its folder is gone",
         PauseCause::CrashLoop => "paused after repeated crashes",
+        PauseCause::StandingDecision | PauseCause::Untrusted => "it waits for a person",
     };
     match detail {
         Some(detail) => format!("{cause}: {detail}"),

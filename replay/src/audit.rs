@@ -7,73 +7,51 @@ use midrun_core::decide::command::{Command, Edit, Settle};
 use midrun_core::decide::owner::{CompleteEnvironment, OwnerCommand};
 use midrun_core::decide::upkeep::Upkeep;
 use midrun_core::decide::{
-    Consequence, DecisionContext, check_access, command, deny_to_models, message_order, owner,
+    Consequence, DecisionContext, check_access, command, consent, deny_to_models, deny_to_sessions,
+    message_order, owner,
 };
 use midrun_core::json::{abbreviate, to_canonical};
 use midrun_core::log::fact::{
-    Conversation, Creation, End, Fact, Finish, Host, NodeKind, Outcome, StopCause, Subject, Task,
-    TurnEnd,
+    Conversation, Creation, End, Fact, Finish, Host, NodeKind, Outcome, PauseCause, StopCause,
+    Subject, Task, TurnEnd,
 };
-use midrun_core::log::{Actor, ActorType, Event, Payload, RequestId, Values};
+use midrun_core::log::{Act, Actor, ActorType, Event, Payload, RequestId, Values};
 use midrun_core::run::Run;
 use midrun_core::workflow::Definition;
 use midrun_core::{Error, Hash, Result};
 use serde_json::json;
 
-use crate::earlier_rules;
-use crate::lineage::Lineage;
-
-#[derive(Default)]
-pub struct Auditor {
-    definition: Option<Definition>,
-    /// How many events were decided by earlier rules, under which they may have been right.
-    pub unjudged: u64,
-    /// What a restart inherited, if that could not be followed to its source.
-    pub unchecked: Option<String>,
-}
-
-impl Auditor {
-    /// `run` is the state before `event`, if there is one yet.
-    pub fn judge(
-        &mut self,
-        run: Option<&Run>,
-        event: &Event,
-        values: &dyn Values,
-        lineage: &Lineage,
-    ) -> Result<()> {
-        let judged = match (run, &self.definition) {
-            (Some(run), Some(definition)) => {
-                let key = event.request.as_ref().map(|request| &request.id);
-                let context =
-                    DecisionContext { actor: &event.actor, key, now: event.at, definition, values };
-                match judge_in_run(run, &event.fact, context) {
-                    Err(objection)
-                        if earlier_rules::may_explain(run, &event.fact, &objection, context) =>
-                    {
-                        self.unjudged += 1;
-                        Ok(())
-                    }
-                    judged => judged,
-                }
-            }
-            _ if event.actor.kind == ActorType::Policy => Err(unprompted()),
-            // What is left is a run's first event, or one of the index stream.
-            _ => match &event.fact {
-                Fact::RunCreated(creation) => {
-                    let recorded = Arc::unwrap_or_clone(values.value(creation.definition)?);
-                    let definition = self.definition.insert(Definition::from_recorded(recorded)?);
-                    judge_creation(event, creation, definition, lineage)
-                        .map(|unchecked| self.unchecked = unchecked)
-                }
-                Fact::RunPruned { .. } => Upkeep::Prune.check_allowed(&event.actor),
-                _ => Ok(()),
-            },
-        };
-        judged.map_err(|objection| forgery(event, &objection))
+/// Judges an event of `run`, which is the state before it. Returns the act that the event amounts to,
+/// if only a person may do that.
+pub fn judge_in_run(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<Option<Act>> {
+    if context.actor.kind == ActorType::Policy {
+        judge_owner(run, fact, context).map(|()| None)
+    } else {
+        judge_caller(run, fact, context)
     }
 }
 
-fn forgery(event: &Event, objection: &Error) -> Error {
+pub fn context_of<'a>(
+    event: &'a Event,
+    definition: &'a Definition,
+    values: &'a dyn Values,
+) -> DecisionContext<'a> {
+    let key = event.request.as_ref().map(|request| &request.id);
+    DecisionContext { actor: &event.actor, key, now: event.at, definition, values }
+}
+
+/// Judges an event of the index stream.
+pub fn judge_in_index(event: &Event) -> Result<()> {
+    match &event.fact {
+        Fact::DecisionStands { .. } => Ok(()),
+        _ if event.actor.kind == ActorType::Policy => Err(unprompted()),
+        Fact::RunPruned { .. } => Upkeep::Prune.check_allowed(&event.actor),
+        Fact::DecisionsReleased { .. } => deny_to_models(&event.actor, "release a decision"),
+        _ => Ok(()),
+    }
+}
+
+pub fn forgery(event: &Event, objection: &Error) -> Error {
     let kind = event.fact.kind();
     let actor = event.actor.kind;
     let why = objection.message();
@@ -83,36 +61,28 @@ fn forgery(event: &Event, objection: &Error) -> Error {
         .with_hint(hint)
 }
 
-fn judge_in_run(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<()> {
-    if context.actor.kind == ActorType::Policy {
-        judge_owner(run, fact, context)
-    } else {
-        judge_caller(run, fact, context)
+/// Judges a run's first event. What a restart inherited is left to its lineage.
+pub fn judge_creation(actor: &Actor, creation: &Creation, definition: &Definition) -> Result<()> {
+    if actor.kind == ActorType::Policy {
+        return Err(unprompted());
     }
-}
-
-/// Judges a run's first event, and says what could not be checked, if anything.
-fn judge_creation(
-    event: &Event,
-    creation: &Creation,
-    definition: &Definition,
-    lineage: &Lineage,
-) -> Result<Option<String>> {
-    let actor = &event.actor;
-    if actor.session().is_some_and(|session| session != creation.conversation.session) {
-        deny_to_models(actor, "start a run in another session")?;
+    let origin = creation.origin.as_ref().filter(|origin| origin.restart);
+    // A session may run code of its own in a session of its own, and restart such a run.
+    let may_be_apart =
+        creation.unvetted.workflow || origin.is_some_and(|origin| origin.starter.is_some());
+    if actor.session().as_ref() != Some(&creation.conversation.session) && !may_be_apart {
+        deny_to_sessions(actor, "start a run in another session")?;
     }
     if creation.workflow != definition.root().name {
         return Err(Error::mismatch("its workflow", &definition.root().name, &creation.workflow));
     }
-    if let Some(origin) = creation.origin.as_ref().filter(|origin| origin.restart) {
-        return lineage.check(&event.stream, &origin.run, creation, actor);
+    if origin.is_some() {
+        return Ok(());
     }
     if creation.progress.is_some() {
         return Err(Error::corrupt("only a restart inherits work"));
     }
-    let initial =
-        definition.root().settings.as_ref().map(|settings| Hash::of_value(&settings.initial));
+    let initial = initial_settings(definition);
     if creation.settings != initial {
         return Err(Error::mismatch(
             "its initial settings",
@@ -120,11 +90,15 @@ fn judge_creation(
             to_canonical(&creation.settings),
         ));
     }
-    Ok(None)
+    Ok(())
+}
+
+pub fn initial_settings(definition: &Definition) -> Option<Hash> {
+    definition.root().settings.as_ref().map(|settings| Hash::of_value(&settings.initial))
 }
 
 /// A fact that a person, model or program recorded must be one that its command yields.
-fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<()> {
+fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<Option<Act>> {
     check_access(run, context.actor)?;
     let command = match fact {
         Fact::SettingsChanged(change) => Command::ChangeSettings {
@@ -138,6 +112,8 @@ fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<
         Fact::Paused(_) | Fact::TurnEnded { end: TurnEnd::Aborted, .. } if run.ended.is_some() => {
             Command::Cancel
         }
+        // This is part of creating the run, and depends on others that may not be here.
+        Fact::Paused(pause) if pause.cause == PauseCause::StandingDecision => return Ok(None),
         Fact::Paused(_) => Command::Pause,
         Fact::FolderChanged { folder } => Command::ChangeFolder(folder.clone()),
         Fact::Resumed {} => Command::Resume { settle: None },
@@ -145,7 +121,7 @@ fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<
         Fact::MessageQueued { subject: Subject::Notice(_), .. }
             if run.ended.as_ref().is_some_and(|ended| ended.ending.status == End::Cancelled) =>
         {
-            return Ok(());
+            return Ok(None);
         }
         Fact::FollowUpQueued { prompt, .. } => {
             Command::QueueFollowUp { prompt: prompt.load_text(context.values)? }
@@ -166,16 +142,20 @@ fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<
         }
         Fact::ChangeRefused { scope, .. } => {
             run.scope(scope.as_str())?;
-            return Ok(());
+            return Ok(None);
         }
-        Fact::RunLaunched { .. } => return Ok(()),
+        Fact::RunLaunched { restart: true, .. } if run.restarted_as.is_some() => {
+            return Err(Error::corrupt("the run has been restarted already"));
+        }
+        Fact::RunLaunched { .. } => return Ok(None),
         _ => return Err(Error::corrupt("only the run's owner records that")),
     };
     let mut decision = command::decide(run, &command, context)?;
     if let Some(Consequence::Refuse(error)) = decision.consequence.take() {
         return Err(error);
     }
-    require_one_of(&decision.facts, fact)
+    require_one_of(&decision.facts, fact)?;
+    Ok(consent::reserved_act(run, &command, fact, context))
 }
 
 fn command_that_finished(
@@ -206,7 +186,7 @@ fn judge_owner(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<(
             match (finish.result.outcome, finish.step.kind) {
                 (Outcome::Ok, NodeKind::Agent) => {
                     let model = Actor::new(ActorType::Session, run.conversation.session.as_str());
-                    judge_caller(run, fact, DecisionContext { actor: &model, ..context })
+                    judge_caller(run, fact, DecisionContext { actor: &model, ..context }).map(drop)
                 }
                 (Outcome::Skipped, _) => {
                     Err(Error::corrupt("only a person or a controller skips a step"))
@@ -242,8 +222,11 @@ fn judge_owner(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<(
             Some(in_flight) if !in_flight.message.subject.is_notice() => Err(unprompted()),
             _ => Ok(()),
         },
+        Fact::RunMoved(_) => {
+            let recover = OwnerCommand::Recover { connected: true, after_crash: false };
+            require_one_of(&owner::decide(run, recover, context)?.facts, fact)
+        }
         Fact::Paused(_)
-        | Fact::RunMoved(_)
         | Fact::StepSuspended { .. }
         | Fact::MessageQueued { .. }
         | Fact::MessageReleased { .. }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use midrun_core::log::fact::{Fact, Step};
-use midrun_core::log::{Actor, ActorType, Event, NodePath, RunId, ScopeId};
+use midrun_core::log::{Actor, ActorType, Event, NodePath, Proof, RunId, ScopeId};
 use midrun_core::run::Run;
 use midrun_core::time::Timestamp;
 use midrun_core::{Advice, Code, Error, Result};
@@ -30,6 +30,8 @@ pub struct Blame {
     pub actor: Option<ActorType>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actor_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     pub at: Timestamp,
     /// The earlier run that it was inherited from by restarts, and that `change_number` counts in.
     /// If that run has been pruned, nothing more is known.
@@ -109,6 +111,7 @@ fn blame_leaf(
         change_number: edit.change,
         actor: actor.map(|actor| actor.kind),
         actor_name,
+        proof: actor.and_then(|actor| actor.proof),
         at: edit.at,
         inherited_from: (edit.run != *asked_of).then(|| edit.run.clone()),
         first_seen_by: edit.first_seen_by.get().cloned(),

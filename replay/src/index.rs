@@ -36,6 +36,7 @@ impl Index {
             Fact::RunPruned { head, length, run } => {
                 self.live_mut(run)?.pruned = Some(Head { hash: *head, length: *length });
             }
+            Fact::DecisionStands { .. } | Fact::DecisionsReleased { .. } => {}
             other => return Err(Error::corrupt(format!("{} has no place here", other.kind()))),
         }
         Ok(())

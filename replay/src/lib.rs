@@ -2,7 +2,9 @@
 
 mod anchor;
 mod audit;
+mod auditor;
 mod authorship;
+mod before_running;
 mod blame;
 mod earlier_rules;
 mod export;
@@ -14,17 +16,19 @@ mod rebuild;
 mod replay;
 mod report;
 mod settings_check;
+mod signatures;
 mod stored_stream;
 mod travel;
 mod verify_export;
 mod verify_store;
 
 pub use anchor::Anchor;
+pub use before_running::{check_to_restart, check_to_run, judge_news};
 pub use blame::{Blame, blame};
 pub use export::export;
 pub use options::VerifyOptions;
 pub use rebuild::rebuild;
-pub use report::{Damage, Unchecked, VerifyReport};
+pub use report::{Damage, SignedAct, Unchecked, VerifyReport};
 pub use travel::{Timeline, scope_id, settings_at};
 pub use verify_export::verify_export;
 pub use verify_store::{verify_run, verify_store};

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use midrun_core::decide::deny_to_models;
+use midrun_core::decide::deny_to_sessions;
+use midrun_core::decide::launch::check_cancellation;
 use midrun_core::json::to_canonical;
 use midrun_core::log::fact::{Creation, End, KeptWork};
-use midrun_core::log::{Actor, ActorType, NewValues, RunId};
-use midrun_core::run::Run;
+use midrun_core::log::{Actor, NewValues, RunId, SessionId};
+use midrun_core::run::{Ended, Run};
 use midrun_core::{Error, Hash, Result};
 
 use crate::index::Index;
@@ -34,7 +35,18 @@ struct Inheritance {
     input: Hash,
     /// The work that `--continue` keeps, where that is allowed.
     kept_work: Option<Hash>,
-    was_cancelled_by_other: bool,
+    signers: Vec<String>,
+    starting_session: Option<SessionId>,
+    ended: Ended,
+    unvouched: Option<Error>,
+}
+
+/// What came of following a restart to its parent.
+pub enum Inherited {
+    /// `unvouched` is the first thing in the parent that keys should vouch for, and do not.
+    Checked { unvouched: Option<Error> },
+    /// Says what could not be checked, and why.
+    Unchecked(String),
 }
 
 impl Lineage {
@@ -44,28 +56,31 @@ impl Lineage {
         self.is_complete = true;
     }
 
-    /// Notes a run that has been audited. There is no `state` if it failed.
-    pub fn note(&mut self, id: &RunId, state: Option<&Run>) {
-        let known = match state.map(Inheritance::of) {
-            Some(Some(inheritance)) => KnownRun::Restarted(Box::new(inheritance)),
-            Some(None) => KnownRun::NotRestarted,
-            None => KnownRun::Damaged,
+    /// Notes a run that has passed its audit.
+    pub fn note(&mut self, run: &Run, unvouched: Option<&Error>) {
+        let known = match Inheritance::of(run, unvouched) {
+            Some(inheritance) => KnownRun::Restarted(Box::new(inheritance)),
+            None => KnownRun::NotRestarted,
         };
-        self.runs.insert(id.clone(), known);
+        self.runs.insert(run.id.clone(), known);
     }
 
-    /// Checks the first event of a restart against its parent. If that cannot be done, says why.
+    pub fn note_damaged(&mut self, id: &RunId) {
+        self.runs.insert(id.clone(), KnownRun::Damaged);
+    }
+
+    /// Checks the first event of a restart against its parent.
     pub fn check(
         &self,
         id: &RunId,
         parent: &RunId,
         creation: &Creation,
         actor: &Actor,
-    ) -> Result<Option<String>> {
+    ) -> Result<Inherited> {
         let why = match self.runs.get(parent) {
             Some(KnownRun::Restarted(inheritance)) if inheritance.restarted_as == *id => {
                 inheritance.check(creation, actor)?;
-                return Ok(None);
+                return Ok(Inherited::Checked { unvouched: inheritance.unvouched.clone() });
             }
             Some(KnownRun::Restarted(_) | KnownRun::NotRestarted) => {
                 return Err(Error::corrupt(format!(
@@ -81,12 +96,12 @@ impl Lineage {
             Some(KnownRun::Pruned) => "has been pruned",
             Some(KnownRun::Damaged) => "is damaged",
         };
-        Ok(Some(format!("what it inherited from {parent}, which {why}")))
+        Ok(Inherited::Unchecked(format!("what it inherited from {parent}, which {why}")))
     }
 }
 
 impl Inheritance {
-    fn of(run: &Run) -> Option<Self> {
+    fn of(run: &Run, unvouched: Option<&Error>) -> Option<Self> {
         let restarted_as = run.restarted_as.clone()?;
         let ended = run.ended.as_ref()?;
         let kept_work = match ended.ending.status {
@@ -99,20 +114,27 @@ impl Inheritance {
             settings: run.root().binding().map(|binding| binding.hash),
             input: digest(&run.root().input),
             kept_work: kept_work.as_ref().map(digest::<KeptWork>),
-            was_cancelled_by_other: ended.ending.status == End::Cancelled
-                && ended.by != ActorType::Session,
+            signers: run.signers.clone(),
+            starting_session: run.starting_session.clone(),
+            ended: ended.clone(),
+            unvouched: unvouched.cloned(),
         })
     }
 
     fn check(&self, creation: &Creation, actor: &Actor) -> Result<()> {
-        if self.was_cancelled_by_other {
-            deny_to_models(actor, "restart a run that someone else cancelled")?;
+        check_cancellation(&self.ended, actor)?;
+        let session = actor.session();
+        if session.as_ref() != Some(&creation.conversation.session)
+            && session != self.starting_session
+        {
+            deny_to_sessions(actor, "restart a run of another session")?;
         }
         let kept_work = creation.progress.as_ref().map(digest);
         let parts = [
             ("definition", creation.definition == self.definition),
             ("initial settings", creation.settings == self.settings),
             ("input", digest(&creation.input) == self.input),
+            ("keys", creation.signers == self.signers),
             ("finished work", kept_work.is_none() || kept_work == self.kept_work),
         ];
         match parts.iter().find(|(_, is_same)| !is_same) {

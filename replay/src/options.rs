@@ -1,5 +1,8 @@
 //! What a verification is to check.
 
+use std::sync::Arc;
+
+use midrun_core::keys::Keyring;
 use midrun_core::log::RunId;
 
 use crate::Anchor;
@@ -10,6 +13,8 @@ pub struct VerifyOptions<'a> {
     pub run: Option<&'a RunId>,
     /// Also judge history again by the recorded definitions.
     pub audit: bool,
+    /// In an audit, the keys that must have signed whatever only a person may do.
+    pub keyring: Option<&'a Arc<Keyring>>,
     pub anchor: Option<&'a Anchor>,
     /// Told of work as it is done: events of a store, or bytes of a file.
     pub progress: Option<&'a dyn Fn(u64)>,

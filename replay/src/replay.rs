@@ -9,7 +9,7 @@ use midrun_core::log::{Record, RunId, Values, chain};
 use midrun_core::{Error, Hash, Result};
 use midrun_projections::Projection;
 
-use crate::audit::Auditor;
+use crate::auditor::Auditor;
 use crate::index::Index;
 use crate::lineage::Lineage;
 use crate::settings_check::SettingsCheck;
@@ -49,7 +49,9 @@ impl Replay {
             anchored: options.anchor.and_then(|anchor| anchor.streams.get(id).copied()),
             checked: LruCache::sparse(REMEMBERED_VALUES),
             settings: SettingsCheck::default(),
-            auditor: options.audit.then(Auditor::default),
+            auditor: options
+                .audit
+                .then(|| Auditor::new(options.keyring.cloned().unwrap_or_default())),
         }
     }
 
@@ -64,6 +66,7 @@ impl Replay {
         }
         let Some(auditor) = &self.auditor else { return };
         report.unjudged += auditor.unjudged;
+        report.signed.extend(auditor.signed.iter().cloned());
         if let Some(what) = &auditor.unchecked {
             report.unchecked.push(Unchecked { run: self.id.clone(), what: what.clone() });
         }
@@ -92,10 +95,11 @@ impl Replay {
 
     fn examine(
         &mut self,
-        Record { hash, event }: &Record,
+        record: &Record,
         values: &impl CheckedValues,
         lineage: &Lineage,
     ) -> Result<()> {
+        let Record { hash, event } = record;
         if let Some(anchored) = self.anchored
             && anchored.length == event.number
             && anchored.hash != *hash
@@ -113,7 +117,7 @@ impl Replay {
             self.index.evolve(event)?;
         }
         if let Some(auditor) = &mut self.auditor {
-            auditor.judge(run, event, values, lineage)?;
+            auditor.judge(run, record, values, lineage)?;
         }
         Ok(())
     }
@@ -121,14 +125,22 @@ impl Replay {
     /// Ends the replay, given how reading went. Of several faults, the earliest is reported.
     pub fn finish(&mut self, read: Result<()>, lineage: &mut Lineage) -> Result<()> {
         let finished = self.first_fault(read);
-        if self.auditor.is_some() && self.id != RunId::INDEX {
-            let sound_run = match (&finished, &self.state) {
-                (Ok(()), Some(state)) => Some(&state.run),
-                _ => None,
-            };
-            lineage.note(&self.id, sound_run);
-        }
+        let Some(auditor) = self.auditor.as_ref().filter(|_| self.id != RunId::INDEX) else {
+            return finished;
+        };
+        let Some(Projection { run, .. }) = &self.state else {
+            lineage.note_damaged(&self.id);
+            return finished;
+        };
         finished
+            .and_then(|()| auditor.check_vouched(run))
+            .inspect(|()| lineage.note(run, self.unvouched()))
+            .inspect_err(|_| lineage.note_damaged(&self.id))
+    }
+
+    /// The first thing that an audit's keys should vouch for and do not, even if that is excused.
+    pub fn unvouched(&self) -> Option<&Error> {
+        self.auditor.as_ref()?.unvouched.as_ref()
     }
 
     fn first_fault(&mut self, read: Result<()>) -> Result<()> {

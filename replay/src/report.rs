@@ -1,8 +1,11 @@
 //! What a verification found.
 
-use midrun_core::log::RunId;
+use midrun_core::keys::{Key, fingerprint};
+use midrun_core::log::{Record, RunId};
 use midrun_core::text::count;
+use midrun_core::time::Timestamp;
 use midrun_core::{Advice, Code, Error, Result};
+use midrun_projections::{Detail, Line};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -19,6 +22,21 @@ pub struct VerifyReport {
     pub unjudged: u64,
     /// What else an audit could not check.
     pub unchecked: Vec<Unchecked>,
+    /// What an audit's keys have signed.
+    pub signed: Vec<SignedAct>,
+}
+
+/// Who allowed what.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SignedAct {
+    #[serde(rename = "runId")]
+    pub run: RunId,
+    pub event: u64,
+    pub at: Timestamp,
+    /// The name that goes with the key.
+    pub signer: String,
+    pub fingerprint: String,
+    pub what: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -38,6 +56,20 @@ pub struct Damage {
     /// What `hint` is the wording of.
     #[serde(skip)]
     pub advice: Advice,
+}
+
+impl SignedAct {
+    pub(crate) fn new(record: &Record, key: &Key) -> Result<Self> {
+        let Line { stream, number, at, label, summary, .. } = Line::of(record, Detail::Private);
+        Ok(Self {
+            run: stream,
+            event: number,
+            at,
+            signer: key.name.clone(),
+            fingerprint: fingerprint(&key.public)?,
+            what: format!("{label} {summary}"),
+        })
+    }
 }
 
 impl VerifyReport {

@@ -5,7 +5,7 @@ use midrun_core::log::{Event, check_value};
 use midrun_core::time::Timestamp;
 use midrun_core::{Error, Hash, Result};
 use midrun_projections::Summary;
-use midrun_store::{Reader, Stream, Tables};
+use midrun_store::{Loaded, Reader, Stream, Tables};
 
 use crate::VerifyOptions;
 use crate::index::Index;
@@ -104,6 +104,15 @@ impl SoundStream {
             sound.note_projection_fault(fault);
         }
         Ok(sound)
+    }
+
+    /// The state that its events fold to, if its projections are sound too.
+    pub fn into_loaded(self) -> Result<Loaded> {
+        self.projections?;
+        match self.replay.state {
+            Some(state) => Ok(Loaded::new(self.stream, state)),
+            None => Err(Error::corrupt(format!("{} has no events", self.stream.id))),
+        }
     }
 
     /// Checks that this is the run which the index stream recorded.

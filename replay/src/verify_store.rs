@@ -15,10 +15,7 @@ use crate::{VerifyOptions, VerifyReport};
 /// Verifies one run, and returns the state that its checked events fold to.
 pub fn verify_run(reader: &Reader, id: &RunId) -> Result<Loaded> {
     let options = VerifyOptions::default();
-    let sound = SoundStream::check(reader, reader.tables(id)?, &options, &mut Lineage::default())?;
-    sound.projections?;
-    let state = sound.replay.state.ok_or_else(|| Error::corrupt(format!("{id} has no events")))?;
-    Ok(Loaded::new(sound.stream, state))
+    SoundStream::check(reader, reader.tables(id)?, &options, &mut Lineage::default())?.into_loaded()
 }
 
 /// Verifies a run or the whole store, and reports every stream that is damaged.
@@ -132,7 +129,7 @@ impl StoreVerifier<'_> {
         let SoundStream { stream, replay, projections, .. } = match self.check_log(tables) {
             Ok(sound) => sound,
             Err(fault) => {
-                self.lineage.note(id, None);
+                self.lineage.note_damaged(id);
                 if !self.was_pruned_meanwhile(id) {
                     self.findings.report.note_fault(Some(id), fault)?;
                 }

@@ -1,10 +1,9 @@
 //! A session's owner: a driver, a lock, and a loop that wakes it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use midrun_core::decide::owner::Environment;
 use midrun_core::log::{RequestId, RunId, SessionId};
 use midrun_core::{Code, Error, Result};
 use midrun_store::{Holder, Lease, Loaded, Store};
@@ -15,12 +14,13 @@ use tracing::debug;
 
 use crate::console::{Console, Room};
 use crate::driver::{Driver, Report, Role, TickMode, TickResult, Time};
-use crate::process::{Processes, Supervisor};
+use crate::process::{Processes, Supervisor, adopt_orphans};
+use crate::real_environment::RealEnvironment;
 use crate::resources::Resources;
 use crate::session_lock::SessionLock;
 use crate::system::SteadyClock;
 use crate::workers::Workers;
-use crate::{Actions, OwnerEvent, Setup, lock_and_reap, now};
+use crate::{OwnerEvent, Setup, Trust, lock_and_reap, now};
 
 /// SQLite cannot say when another process has written, so a waiting owner asks this often.
 const STORE_POLL: Duration = Duration::from_millis(25);
@@ -45,6 +45,7 @@ impl Owner {
         mut store: Store,
         session: &SessionId,
         setup: &Setup,
+        trust: Trust,
         verified: Option<Loaded>,
     ) -> Result<Option<Self>> {
         let Some((lock, lease)) = take_session(&mut store, session, setup)? else {
@@ -62,12 +63,14 @@ impl Owner {
             connected: setup.agent.is_some(),
             has_reader: setup.has_reader,
             wait: setup.wait,
-            environment: Box::new(RealEnvironment { actions: setup.actions.clone() }),
+            config: trust.config.clone(),
+            environment: Box::new(RealEnvironment { actions: setup.actions.clone(), trust }),
         };
+        let driver = Driver::new(&mut store, lease, role);
         let (reporter, reports) = unbounded_channel();
         let mut owner = Self {
             store,
-            driver: Driver::new(lease, role),
+            driver,
             lock: Arc::new(lock),
             setup: setup.clone(),
             console: Console::start(setup.observer.clone())?,
@@ -79,6 +82,11 @@ impl Owner {
         let result = owner.tick(TickMode::Recover)?;
         owner.show(&result, None);
         Ok(Some(owner))
+    }
+
+    /// Gives the session up without doing any work, so that the next owner sees no crash.
+    pub fn leave(mut self) -> Result<()> {
+        self.tick(TickMode::Park).map(drop)
     }
 
     /// Where a connected agent's reports go.
@@ -116,6 +124,10 @@ impl Owner {
             db: self.store.path().map(PathBuf::from).unwrap_or_default(),
             path: self.setup.path.clone(),
         };
+        // A program that embeds midrun has children of its own, which are none of an owner's business.
+        if self.setup.binary.is_some() {
+            adopt_orphans(self.lock.clone())?;
+        }
         let mut workers = Workers::new(resources, &self.setup);
         let finished = park.run_until_cancelled(self.work(&mut workers)).await;
         workers.stop_all().await;
@@ -242,18 +254,4 @@ fn take_session(
         let lease = transaction.take_session(session, Holder { owner, serves })?;
         Ok(Some((lock, lease)))
     })
-}
-
-struct RealEnvironment {
-    actions: Option<Actions>,
-}
-
-impl Environment for RealEnvironment {
-    fn has_action(&self, name: &str) -> bool {
-        self.actions.as_ref().is_some_and(|actions| actions.functions.contains_key(name))
-    }
-
-    fn has_folder(&self, path: &str) -> bool {
-        Path::new(path).is_dir()
-    }
 }

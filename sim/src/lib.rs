@@ -10,5 +10,6 @@ pub mod plan;
 pub mod request;
 pub mod rig;
 pub mod tally;
+pub mod user;
 pub mod workflow;
 pub mod world;

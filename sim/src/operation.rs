@@ -5,7 +5,7 @@ use midrun_core::decide::command::{self, Command, Settle};
 use midrun_core::decide::launch::Restart;
 use midrun_core::decide::takeover::{Adoption, Resumption};
 use midrun_core::log::fact::Host;
-use midrun_core::log::{Actor, ActorType, Patch, RequestId, SessionId};
+use midrun_core::log::{Actor, ActorType, Patch, Proof, RequestId, SessionId};
 use midrun_core::run::Run;
 use serde_json::{Value, json};
 
@@ -28,10 +28,13 @@ pub fn caller(who: Who, session: &SessionId) -> Caller {
     let actor = match who {
         Who::Model => Actor::new(ActorType::Session, session.as_str()),
         Who::Stranger => Actor::new(ActorType::Session, "stranger"),
-        Who::Human => Actor::new(ActorType::Human, ""),
+        Who::Human => Actor { proof: Some(Proof::Terminal), ..Actor::new(ActorType::Human, "") },
         Who::Controller => Actor::new(ActorType::Controller, "bot"),
+        Who::Agent => {
+            Actor { agent: Some("AI_AGENT".into()), ..Actor::new(ActorType::Controller, "script") }
+        }
     };
-    Caller { actor, source: "sim".into(), because: "it was told to" }
+    Caller { actor, source: "sim".into(), because: "it was told to".into() }
 }
 
 /// A resumption that leaves the run as it is, and so only takes its session over.

@@ -10,6 +10,8 @@ pub enum Who {
     Stranger,
     Human,
     Controller,
+    /// A coding agent that belongs to no session.
+    Agent,
 }
 
 /// Every command, with arguments that are sometimes wrong.
@@ -77,6 +79,7 @@ pub enum Scope {
 }
 
 impl Who {
+    /// Anyone but `Agent`, whom the reference model does not cover.
     pub fn random(rng: &mut Rng) -> Self {
         match rng.u8(..9) {
             0..3 => Self::Model,

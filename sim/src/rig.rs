@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use midrun_app::{App, Machine, PruneRequest, VerifyOptions};
+use midrun_app::{App, Config, Machine, PruneRequest, VerifyOptions};
 use midrun_core::decide::Call;
 use midrun_core::decide::launch::{NewRun, SessionChoice};
-use midrun_core::decide::owner::CompleteEnvironment;
 use midrun_core::decide::takeover::Resumption;
 use midrun_core::log::fact::Host;
 use midrun_core::log::{IdempotencyKey, RunId, SessionId};
@@ -17,15 +16,17 @@ use midrun_core::{Code, Result};
 use midrun_projections::Launched;
 use midrun_replay::verify_run;
 use midrun_runtime::driver::{Driver, Role, TickMode, TickResult, Time, Wait};
-use midrun_store::{Holder, Loaded, Process, Reader, Store};
+use midrun_store::{Filter, Holder, Loaded, Process, Reader, Store};
 use serde_json::{Value, json};
 
 use crate::machine::{SessionLock, SimulatedMachine};
 use crate::operation::{self, Operation, SESSIONS};
 use crate::request::{Request, Who};
+use crate::user::User;
 
 pub struct Rig {
     pub host: Host,
+    pub user: User,
     /// The runs that have not been pruned, oldest first.
     pub runs: Vec<RunId>,
     definition: Definition,
@@ -77,16 +78,19 @@ impl Ask {
 
 impl Rig {
     /// A new store with one run in it.
-    pub fn new(definition: Definition, host: Host) -> Self {
+    pub fn new(definition: Definition, host: Host, user: User) -> Self {
         static STORES: AtomicU64 = AtomicU64::new(0);
         let store_name = format!("sim-{}", STORES.fetch_add(1, Ordering::Relaxed));
         let machine = Arc::new(SimulatedMachine::default());
         let connect = || Store::in_memory(&store_name).unwrap();
         let mut rig = Self {
             host,
+            user,
             runs: Vec::new(),
             definition,
-            apps: std::array::from_fn(|_| App::with_machine(connect(), machine.clone())),
+            apps: std::array::from_fn(|_| {
+                App::with_machine(connect(), machine.clone(), Arc::new(user)).asking(Arc::new(user))
+            }),
             requests: 0,
             observer: connect(),
             spare_stores: Vec::new(),
@@ -138,7 +142,7 @@ impl Rig {
         let operation = Operation::of(ask.request, run);
         let caller = operation::caller(ask.who, &session);
         let key = ask.key.map(|key| IdempotencyKey::from(key.to_string().as_str()));
-        let call = Call { caller: &caller, key: key.as_ref() };
+        let call = caller.keyed_call(key.as_ref());
 
         let mut accepted = Accepted::default();
         match operation {
@@ -182,7 +186,9 @@ impl Rig {
     /// Checks that history passes its audit, and that folding the log gives the state which each
     /// process holds and the state which a new one loads.
     pub fn check_replay(&mut self) {
-        let options = VerifyOptions { audit: true, ..VerifyOptions::default() };
+        let keyring = Arc::new(self.user.keyring().unwrap());
+        let options =
+            VerifyOptions { audit: true, keyring: Some(&keyring), ..VerifyOptions::default() };
         assert_eq!(self.app().verify(&options).unwrap().damaged, []);
         for id in &self.runs {
             let folded = verify_run(self.observer.reader(), id).unwrap();
@@ -202,15 +208,18 @@ impl Rig {
 
     /// Says whether the request was a repeat.
     fn create(&mut self, call: Call<'_>, session: SessionId, input: Value) -> Result<bool> {
+        // A model may not name an agent command, so it relies on that of an open run where it can.
+        let open_runs = self.reader().runs(Filter::open_in(&session))?;
+        let inherits_host = call.caller.actor.session().is_some() && !open_runs.is_empty();
         let new = NewRun {
             definition: &self.definition,
             input,
             overrides: None,
             session: SessionChoice::Current(session),
-            host: Some(self.host.clone()),
+            host: (!inherits_host).then(|| self.host.clone()),
             folder: "/".into(),
         };
-        let launched = self.apps[0].create(call, new)?;
+        let launched = self.apps[0].create(call, &new)?;
         Ok(self.note_launch(launched))
     }
 
@@ -230,7 +239,7 @@ impl Rig {
         own: Option<Wait>,
     ) -> Result<Option<Owner>> {
         let app = &mut self.apps[self.requests / 3 % 2];
-        app.resume_with(id, call, how, |_, session, verified| {
+        let take = |_: &App, session: &SessionId, verified| {
             let Some(wait) = own else { return Ok(None) };
             let Some(lock) = self.machine.lock(session) else { return Ok(None) };
             let mut store = match self.spare_stores.pop() {
@@ -245,10 +254,12 @@ impl Rig {
                 connected: self.host == Host::Connected,
                 has_reader: true,
                 wait,
-                environment: Box::new(CompleteEnvironment),
+                config: Arc::new(self.user),
+                environment: Box::new(self.user),
             };
             Owner::take(&self.machine, lock, store, session, role, verified).map(Some)
-        })
+        };
+        app.resume_with(id, call, how, take, |mut owner| owner.tick(TickMode::Park, 0).map(drop))
     }
 }
 
@@ -269,7 +280,7 @@ impl Owner {
         let mut owner = Self {
             session: session.clone(),
             after_crash: lease.after_crash,
-            driver: Driver::new(lease, role),
+            driver: Driver::new(&mut store, lease, role),
             store,
             machine: machine.clone(),
             lock: Some(lock),

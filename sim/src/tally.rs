@@ -42,7 +42,9 @@ const WANTED: &[(&str, &str)] = &[
          pending-presentation>ready pending-presentation>removed ready>removed ready>sent",
     ),
     ("closing turn", "pending>settled pending>unavailable"),
-    ("pause", "aborted crash-loop provider-error requested turn-lost"),
+    ("pause", "aborted crash-loop provider-error requested standing-decision turn-lost untrusted"),
+    ("grant", "confirmed signed"),
+    ("scheme", "a-run-after-a-decision"),
 ];
 
 /// The states of a run whose changes are counted.

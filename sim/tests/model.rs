@@ -12,6 +12,7 @@ use midrun_sim::model::{self, Agent, Message, Model, Settings, TurnEnd, TurnKind
 use midrun_sim::plan::{Kind, Node, Plan};
 use midrun_sim::request::{Request, Who};
 use midrun_sim::rig::{Ask, Owner, Rig};
+use midrun_sim::user::User;
 use midrun_sim::workflow::{definition, node_name};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -47,7 +48,7 @@ impl Engine {
             Agent::Person => Host::Terminal,
             Agent::Command => Host::Command("agent".into()),
         };
-        let mut rig = Rig::new(definition(plan, false), host);
+        let mut rig = Rig::new(definition(plan, false), host, User { has_key: false });
         let session = rig.run(&rig.newest()).conversation.session.clone();
         Self { rig, session, owner: None, job: None, turn: None, sent: Vec::new() }
     }

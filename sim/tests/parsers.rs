@@ -14,6 +14,7 @@ use midrun_runtime::driver::{TickMode, Wait};
 use midrun_sim::plan::{Kind, Node, Plan};
 use midrun_sim::request::{Edit, Request, Who};
 use midrun_sim::rig::{Ask, Rig};
+use midrun_sim::user::User;
 use midrun_sim::workflow::definition;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -79,7 +80,7 @@ impl Finder for Itself {
 static EXPORT: LazyLock<String> = LazyLock::new(|| {
     let kinds = [Kind::Compute, Kind::Route, Kind::Include { scoped: true }];
     let plan = Plan(kinds.map(|kind| Node { kind, other: None }).into());
-    let mut rig = Rig::new(definition(&plan, false), Host::Terminal);
+    let mut rig = Rig::new(definition(&plan, false), Host::Terminal, User { has_key: false });
     let run = rig.newest();
     let change = Request::Change { edit: Edit::Note, scope: None, expect: None };
     rig.request(&run, Ask { key: Some(1), ..Ask::new(Who::Model, change) }).unwrap();

@@ -6,11 +6,12 @@ use midrun_runtime::driver::{TickMode, Wait};
 use midrun_sim::plan::{Kind, Node, Plan};
 use midrun_sim::request::{Request, Who};
 use midrun_sim::rig::{Ask, Rig};
+use midrun_sim::user::User;
 use midrun_sim::workflow::definition;
 
 fn one_step_run() -> Rig {
     let plan = Plan(vec![Node { kind: Kind::Compute, other: None }]);
-    Rig::new(definition(&plan, false), Host::Terminal)
+    Rig::new(definition(&plan, false), Host::Terminal, User { has_key: false })
 }
 
 #[test]

@@ -2,11 +2,43 @@
 
 use midrun::Error;
 use midrun_core::Advice;
+use midrun_core::text::clip;
+
+/// How much of a command a hint repeats.
+const COMMAND_BYTES: usize = 2000;
 
 /// The same error, with a hint that names the command to type.
 pub fn for_command_line(error: Error) -> Error {
     let hint = wording(error.advice());
     error.with_hint(hint)
+}
+
+/// Adds, to the refusal of something that a person may do, the command that they would type.
+pub fn with_command_for_person(error: Error) -> Error {
+    if !error.is_for_person() {
+        return error;
+    }
+    let arguments = std::env::args_os().skip(1).filter(|argument| argument != "--json");
+    let words: Vec<String> = arguments.map(|word| word.to_string_lossy().into()).collect();
+    at_terminal(error, &words)
+}
+
+/// Adds to the hint that a person can run `midrun` with these arguments.
+pub fn at_terminal(error: Error, arguments: &[String]) -> Error {
+    let quoted: Vec<_> = arguments.iter().map(|word| quote(word)).collect();
+    let command = clip(&quoted.join(" "), COMMAND_BYTES).into_owned();
+    let hint = format!(
+        "{}. A person can type, at their own terminal: midrun {command}",
+        wording(error.advice())
+    );
+    error.with_hint(hint)
+}
+
+/// Quotes a word for a shell. An `=` is special only before a command's name.
+fn quote(word: &str) -> String {
+    let is_plain =
+        shlex::try_quote(&word.replace('=', "")).is_ok_and(|quoted| !quoted.contains(['\'', '"']));
+    if is_plain { word.into() } else { shlex::try_quote(word).unwrap_or_default().into() }
 }
 
 pub fn wording(advice: &Advice) -> String {
@@ -48,6 +80,11 @@ pub fn wording(advice: &Advice) -> String {
         Advice::GiveAgentCommand => {
             "give a command, such as 'claude -p --permission-mode acceptEdits \
              --allowedTools Bash'"
+                .into()
+        }
+        Advice::TrustWorkflow => {
+            "`midrun run` executes it in your own process, and a person can trust it with \
+             `midrun trust FILE`"
                 .into()
         }
         Advice::RestoreOrCancel => {

@@ -2,14 +2,16 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use midrun::{Code, Error, RequestId, Result, RunId};
+use midrun::{Code, Error, RequestId, Result, RunId, UserConfig};
 use midrun_app::{App, Want};
 use midrun_core::decide::{Call, Caller, Evidence};
-use midrun_core::log::IdempotencyKey;
+use midrun_core::log::{IdempotencyKey, Proof};
 
 use crate::args::{Keyed, Target, Write};
 use crate::out::Out;
+use crate::terminal::PersonAtTerminal;
 
 /// The global options.
 #[derive(Clone)]
@@ -32,22 +34,31 @@ impl Invocation {
 
     /// The store, which is created if there is none.
     pub fn create_store(&self) -> Result<App> {
-        App::open(&self.db()?)
+        Ok(App::open(&self.db()?, UserConfig::find())?.asking(Arc::new(PersonAtTerminal)))
     }
 
     pub fn store_if_any(&self) -> Result<Option<App>> {
-        App::open_existing(&self.db()?)
+        let app = App::open_existing(&self.db()?, UserConfig::find())?;
+        Ok(app.map(|app| app.asking(Arc::new(PersonAtTerminal))))
     }
 
     pub fn store(&self) -> Result<App> {
         let db = self.db()?;
-        App::open_existing(&db)?.ok_or_else(|| {
+        self.store_if_any()?.ok_or_else(|| {
             Error::new(
                 Code::NotFound,
                 format!("there are no runs: {} holds no store yet", db.display()),
             )
             .with_hint("start one with `midrun run`, or choose another store with --db")
         })
+    }
+
+    /// Who is running a command that needs no store.
+    pub fn caller(&self) -> Result<Caller> {
+        match self.store_if_any()? {
+            Some(app) => caller(&app),
+            None => Ok(Caller::classify(&observe(), "cli")),
+        }
     }
 
     /// The store, and the run that a command means.
@@ -91,6 +102,13 @@ pub fn caller(app: &App) -> Result<Caller> {
     Ok(Caller::classify(&app.evidence(observe())?, "cli"))
 }
 
+/// Who has just typed a reply at one of midrun's own prompts. If that is a person, it confirms the reply.
+pub fn typist(app: &App) -> Result<Caller> {
+    let mut evidence = app.evidence(observe())?;
+    evidence.person = evidence.person.and(Some(Proof::Confirmed));
+    Ok(Caller::classify(&evidence, "cli"))
+}
+
 /// Who is running this command, with its `--request-id`.
 pub struct KeyedCaller {
     pub caller: Caller,
@@ -103,6 +121,6 @@ impl KeyedCaller {
     }
 
     pub fn call(&self) -> Call<'_> {
-        Call { caller: &self.caller, key: self.key.as_ref() }
+        self.caller.keyed_call(self.key.as_ref())
     }
 }

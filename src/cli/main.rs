@@ -13,8 +13,10 @@ mod out;
 mod owning;
 mod prompt;
 mod render;
+mod shadow;
 mod surface;
 mod table;
+mod terminal;
 mod text;
 #[cfg(feature = "viewer")]
 mod watch;
@@ -36,7 +38,7 @@ fn main() -> ExitCode {
             let out = Out::new(global.json, global.full);
             let result = start_diagnostics()
                 .and_then(|()| commands::dispatch(&Invocation::new(global.db, out), command));
-            result.unwrap_or_else(|error| out.error(error))
+            result.unwrap_or_else(|error| out.error(hints::with_command_for_person(error)))
         }
         Err(error) => report_usage(&error),
     };

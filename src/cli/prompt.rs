@@ -7,11 +7,11 @@ use midrun::{CancellationToken, Code, Error, RequestId, Result, RunId};
 use midrun_core::decide::command::Command;
 use midrun_core::workflow::Body;
 use midrun_projections::Tone;
-use rustix::termios::{QueueSelector, tcflush};
 
 use crate::input;
-use crate::invocation::{Invocation, caller};
+use crate::invocation::{Invocation, typist};
 use crate::out::{describe, note};
+use crate::terminal::drop_typed_ahead;
 use crate::text::bold;
 
 type Question = (RunId, RequestId);
@@ -36,9 +36,13 @@ impl Prompter {
     }
 
     /// Says what the run now waits for, if anything.
-    pub fn ask(&self, question: Option<&Question>) {
-        // Whatever was typed before this question appeared was not meant for it.
-        let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+    pub fn ask(&self, mut question: Option<&Question>) {
+        if question.is_some()
+            && let Err(error) = drop_typed_ahead(io::stdin())
+        {
+            note(&describe(&error));
+            question = None;
+        }
         *self.question() = question.cloned();
         if question.is_some() {
             note(&cue());
@@ -91,7 +95,7 @@ fn reply(cli: &Invocation, run: &RunId, request: &RequestId, typed: &str) -> Res
         Some(Body::Agent(_)) => Command::Submit { request, output: input::lenient(typed)? },
         _ => Command::Answer { request, answer: input::lenient(typed)?, note: None },
     };
-    let caller = caller(&app)?;
+    let caller = typist(&app)?;
     app.command(run, caller.call(), &command)?;
     Ok(())
 }

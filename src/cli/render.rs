@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use midrun::{ActorType, FollowUpState, Status, StatusView};
+use midrun::{ActorType, FollowUpState, Proof, Status, StatusView};
 use midrun_core::json;
 use midrun_projections::{
     ChangeView, FollowUpView, Line, RefusalView, RunRow, ScopeView, Source, StepView, Tone,
@@ -207,7 +207,7 @@ pub fn changes(changes: &[ChangeView], refusals: &[RefusalView]) -> String {
             change.change_number.to_string(),
             change.at.to_string(),
             change.scope_id.to_string(),
-            actor(change.actor, change.source.as_ref()),
+            actor(change.actor, change.source.as_ref()) + &proof(change.proof),
             change.patch.as_ref().map_or(change.summary.clone(), json::to_canonical),
         ];
         by_event.insert(change.event, (Tone::Plain, cells));
@@ -223,6 +223,11 @@ pub fn changes(changes: &[ChangeView], refusals: &[RefusalView]) -> String {
         by_event.insert(refusal.event, (Tone::Bad, cells));
     }
     table(["CHANGE", "TIME?", "SCOPE?", "ACTOR", "WHAT"], by_event.into_values())
+}
+
+/// What follows a person in a table.
+pub fn proof(proof: Option<Proof>) -> String {
+    proof.map_or(String::new(), |proof| format!(" ({proof})"))
 }
 
 fn actor(kind: ActorType, source: Option<&Source>) -> String {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use midrun::{Catalog, Listing, Result, StatusView, Workflow};
+use midrun::{Actor, Catalog, Code, Error, Listing, Result, StatusView, Workflow};
 use midrun_app::tool::ToolSurface;
 use midrun_core::workflow::Definition;
 
 use crate::render;
+use crate::shadow::{shadow_advice, shadow_warning};
 
 /// Workflows are found, and runs work, in this process's folder.
 pub struct CurrentFolder;
@@ -16,8 +17,14 @@ impl ToolSurface for CurrentFolder {
         Ok(Catalog::here()?.list())
     }
 
-    fn load_workflow(&self, reference: &str) -> Result<Arc<Definition>> {
-        Ok(Workflow::load(reference)?.definition().clone())
+    fn load_workflow(&self, reference: &str, actor: &Actor) -> Result<Arc<Definition>> {
+        let definition = Workflow::load(reference)?.definition().clone();
+        match shadow_warning(reference, &definition, actor)? {
+            Some(warning) => {
+                Err(Error::new(Code::NotPermitted, warning).with_hint(shadow_advice(reference)))
+            }
+            None => Ok(definition),
+        }
     }
 
     fn folder(&self) -> Result<String> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use lru::LruCache;
 use midrun_core::log::fact::Fact;
-use midrun_core::log::{Record, RunId, Values, chain};
+use midrun_core::log::{Event, Record, RunId, Values, chain};
 use midrun_core::run::Run;
 use midrun_core::workflow::Definition;
 use midrun_core::{Advice, Code, Error, Hash, Result};
@@ -53,6 +53,20 @@ impl Loaded {
     }
 }
 
+/// An event that another connection has added to a run which this one holds.
+#[derive(Clone, Copy)]
+pub struct News<'a> {
+    /// The run as it was before the event.
+    pub run: &'a Run,
+    pub event: &'a Event,
+    pub definition: &'a Definition,
+    pub stream: &'a Stream,
+    pub reader: &'a Reader,
+}
+
+/// Says whether news may be believed.
+pub type Judge = Box<dyn Fn(News<'_>) -> Result<()> + Send>;
+
 pub struct Cache {
     pub runs: HashMap<RunId, Loaded>,
     /// SQLite's number for the state of the store, when this was last brought up to date.
@@ -63,6 +77,7 @@ pub struct Cache {
     pub format: i64,
     /// The events that were written or caught up on, if they are being collected.
     pub journal: Option<Vec<Record>>,
+    pub judge: Option<Judge>,
     /// A lease that was current at this `data_version`.
     pub lease: Option<Lease>,
     definitions: LruCache<Hash, Arc<Definition>>,
@@ -76,6 +91,7 @@ impl Default for Cache {
             overtaken: false,
             format: 0,
             journal: None,
+            judge: None,
             lease: None,
             definitions: LruCache::new(DEFINITIONS),
         }
@@ -127,6 +143,12 @@ impl Cache {
             return Err(Error::new(Code::RunFinished, message).with_hint(Advice::SeeDamage));
         }
         // Events are news only in a run that this connection had seen before.
+        let definition = match &known {
+            Some(known) if self.judge.is_some() => {
+                Some(self.definition(reader, known.run().definition)?)
+            }
+            _ => None,
+        };
         let mut journal = if known.is_some() { self.journal.as_mut() } else { None };
         let mut tail_bytes = known.as_ref().map_or(0, |known| known.tail_bytes);
         let start = match known {
@@ -138,6 +160,12 @@ impl Cache {
 
         let mut settings_changed = false;
         reader.follow(&stream, &mut head, stream.head.length, |record, bytes| {
+            if let (Some(judge), Some(definition), Some(state)) = (&self.judge, &definition, &state)
+            {
+                let event = &record.event;
+                judge(News { run: &state.run, event, definition, stream: &stream, reader })
+                    .map_err(|error| chain::at(error, id, event.number))?;
+            }
             Projection::fold(&mut state, &record, reader)?;
             settings_changed |= matches!(record.event.fact, Fact::SettingsChanged(_));
             tail_bytes += bytes;

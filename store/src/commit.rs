@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use midrun_core::decide::command::Command;
 use midrun_core::decide::owner::OwnerCommand;
-use midrun_core::decide::{Call, Caller, Consequence, Decision, DecisionContext, command, owner};
+use midrun_core::decide::{
+    Call, Caller, Consequence, Decision, DecisionContext, Proposal, command, consent, owner,
+};
 use midrun_core::log::RunId;
 use midrun_core::message::{Outgoing, compose};
 use midrun_core::run::Message;
@@ -12,6 +14,7 @@ use midrun_core::workflow::Definition;
 use midrun_core::{Code, Error, Result};
 use midrun_projections::Committed;
 
+use crate::transaction::FirstEvent;
 use crate::{Lease, Transaction};
 
 /// What came of an owner's command.
@@ -43,18 +46,34 @@ impl Transaction<'_> {
             return Ok(checked.map(|()| Committed { event: Some(earlier), repeated: true }));
         }
 
-        let decision = match command::decide(loaded.run(), command, self.context(call, &definition))
-        {
-            Ok(decision) => decision,
-            Err(refusal) => return Ok(Err(call.caller.explain(refusal))),
+        let run = loaded.run();
+        let context = self.context(call, &definition);
+        let explain = |refusal| {
+            call.caller.explain(consent::note_if_person_may(refusal, run, command, context))
         };
-        self.save_values(&decision.new_values)?;
+        let decision = match command::decide(run, command, context) {
+            Ok(decision) => decision,
+            Err(refusal) => return Ok(Err(explain(refusal))),
+        };
         if let Some(Consequence::Refuse(refusal)) = decision.consequence {
+            let refusal = explain(refusal);
             // A refusal does not use up its key.
-            self.append(id, call.caller, None, decision.facts)?;
-            return Ok(Err(call.caller.explain(refusal)));
+            self.append(id, call.caller, FirstEvent::default(), decision.facts)?;
+            return Ok(Err(refusal));
         }
-        let first = self.append(id, call.caller, request, decision.facts)?;
+
+        let mut extras = FirstEvent { request, consent: None };
+        if let Some(first) = decision.facts.first()
+            && let Some(act) = consent::reserved_act(run, command, first, context)
+        {
+            let describe = || Proposal::describe(run, command, &act, self.reader);
+            match consent::require(run, loaded.stream.head, &act, call.consent, describe) {
+                Ok(consent) => extras.consent = Some(consent),
+                Err(refusal) => return Ok(Err(refusal)),
+            }
+        }
+        self.save_values(&decision.new_values)?;
+        let first = self.append(id, call.caller, extras, decision.facts)?;
         Ok(Ok(Committed { event: first.map(|record| record.event), repeated: false }))
     }
 
@@ -78,7 +97,7 @@ impl Transaction<'_> {
         let Decision { facts, new_values, consequence } =
             owner::decide(run, command, self.context(caller.call(), &definition))?;
         self.save_values(&new_values)?;
-        let recorded = self.append(id, caller, None, facts)?.is_some();
+        let recorded = self.append(id, caller, FirstEvent::default(), facts)?.is_some();
         Ok(OwnerOutcome { recorded, consequence })
     }
 

@@ -1,16 +1,17 @@
 //! Creating streams, for new runs and for restarts.
 
 use midrun_core::decide::command::Command;
-use midrun_core::decide::launch::{NewRun, Opening, Restart};
+use midrun_core::decide::launch::{Configured, Neighbours, NewRun, Opening, Restart};
+use midrun_core::decide::standing::{self, Search};
 use midrun_core::decide::{Call, Caller, Decision, launch};
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::Fact;
-use midrun_core::log::{KeyedRequest, RunId, SessionId};
+use midrun_core::log::{Actor, KeyedRequest, RunId, SessionId};
 use midrun_core::{Error, Result};
 use midrun_projections::{Launched, Projection};
 use rusqlite::params;
 
-use crate::transaction::insert;
+use crate::transaction::{FirstEvent, insert};
 use crate::{Filter, Loaded, Stream, Transaction};
 
 impl Transaction<'_> {
@@ -20,6 +21,7 @@ impl Transaction<'_> {
         call: Call<'_>,
         entropy: u64,
         mut new: NewRun<'_>,
+        configured: &Configured,
     ) -> Result<Launched> {
         let request = call.keyed_request(&new.content())?;
         if let Some(launched) = self.launched_earlier(call, request.as_ref())? {
@@ -27,15 +29,18 @@ impl Transaction<'_> {
         }
         let id = RunId::new(entropy);
         let actor = &call.caller.actor;
-        let session = new.session(actor, entropy.rotate_left(32));
+        let session = new.session(actor, configured, entropy.rotate_left(32));
         let overrides = new.overrides.take();
         let open_runs = self.open_runs(&session)?;
-        let opening = launch::start(&id, new, session, &self.runs(&open_runs)?, actor)
+        let decided_in = self.decided_in(Search::for_start(&new.definition.root().name), actor)?;
+        let neighbours =
+            Neighbours { open_runs: &self.runs(&open_runs)?, decided_in: decided_in.as_ref() };
+        let opening = launch::start(&id, new, session, configured, neighbours, actor)
             .map_err(|error| call.caller.explain(error))?;
         self.open_stream(&id, call.caller, request, opening)?;
         if let Some(edit) = overrides {
             let change = Command::ChangeSettings { edit, scope: None, expect: None };
-            self.command(&id, call.caller.call(), &change)??;
+            self.command(&id, Call { key: None, ..call }, &change)??;
         }
         Ok(Launched { run: id, repeated: false })
     }
@@ -60,7 +65,11 @@ impl Transaction<'_> {
         }
         let id = RunId::new(entropy);
         let open_runs = self.open_runs(&parent.conversation.session)?;
-        let opening = launch::restart(&id, &parent, how, &self.runs(&open_runs)?, actor)
+        let search = Search::for_restart(&parent, self.reader.stream(&parent.id)?.key);
+        let decided_in = self.decided_in(search, actor)?;
+        let neighbours =
+            Neighbours { open_runs: &self.runs(&open_runs)?, decided_in: decided_in.as_ref() };
+        let opening = launch::restart(&id, &parent, how, neighbours, actor)
             .map_err(|error| call.caller.explain(error))?;
         self.open_stream(&id, call.caller, request, opening)?;
         Ok(Launched { run: id, repeated: false })
@@ -71,6 +80,23 @@ impl Transaction<'_> {
         self.flush()?;
         let newest_first = self.reader.runs(Filter::open_in(session))?;
         Ok(newest_first.into_iter().rev().map(|summary| summary.id).collect())
+    }
+
+    /// A run in which a decision stands. That binds only models, so nobody else waits for the search.
+    fn decided_in(&mut self, mut search: Search<'_>, actor: &Actor) -> Result<Option<RunId>> {
+        if !actor.is_model() {
+            return Ok(None);
+        }
+        for summary in self.reader.runs(Filter { open: true, ..Filter::default() })? {
+            let is_candidate = summary.workflow == search.workflow() && summary.ended.is_none();
+            // A run that cannot be read may hold anything.
+            if is_candidate && self.run(&summary.id).map_or(true, standing::holds_decision) {
+                return Ok(Some(summary.id));
+            }
+        }
+        let index = self.reader.stream(&RunId::INDEX)?;
+        self.reader.latest(&index, Search::KINDS, |record| search.visit(&record.event))?;
+        Ok(search.found)
     }
 
     /// The run that an earlier request with the same key created. Such keys are in the index stream.
@@ -107,8 +133,14 @@ impl Transaction<'_> {
             "INSERT INTO streams VALUES (?1, ?2, 0, zeroblob(32))",
             params![key, id.as_str()],
         )?;
-        let (created, _) =
-            insert(self.reader, &mut stream, caller, self.now, None, facts.remove(0))?;
+        let (created, _) = insert(
+            self.reader,
+            &mut stream,
+            caller,
+            self.now,
+            FirstEvent::default(),
+            facts.remove(0),
+        )?;
         self.append_to_index(
             caller,
             request,
@@ -120,9 +152,9 @@ impl Transaction<'_> {
         self.reader.save_summary(&loaded.stream, &loaded.summary)?;
         self.touch(id);
         self.cache.runs.insert(id.clone(), loaded);
-        self.append(id, caller, None, facts)?;
+        self.append(id, caller, FirstEvent::default(), facts)?;
         for (other, fact) in links {
-            self.append(&other, caller, None, vec![fact])?;
+            self.append(&other, caller, FirstEvent::default(), vec![fact])?;
         }
         Ok(())
     }

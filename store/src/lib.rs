@@ -22,7 +22,7 @@ mod upkeep;
 mod value_cache;
 mod writer_queue;
 
-pub use cache::Loaded;
+pub use cache::{Judge, Loaded, News};
 pub use commit::OwnerOutcome;
 pub use inspect::Tables;
 pub use lease::{Holder, Lease, Process};

@@ -9,7 +9,7 @@ use midrun_core::{Advice, Code, Error, Result};
 use crate::cache::Cache;
 use crate::file::FileId;
 use crate::writer_queue::WriterQueue;
-use crate::{Loaded, Reader, Transaction, file};
+use crate::{Judge, Loaded, Reader, Transaction, file};
 
 /// One connection to a store.
 pub struct Store {
@@ -79,6 +79,11 @@ impl Store {
     /// events whose links were checked.
     pub fn trust(&mut self, loaded: Loaded) {
         self.cache.runs.insert(loaded.stream.id.clone(), loaded);
+    }
+
+    /// From now on, an event that another connection adds to a run in memory must pass `judge`.
+    pub fn judge_news_with(&mut self, judge: Judge) {
+        self.cache.judge = Some(judge);
     }
 
     /// The state of a run as this connection last saw it.

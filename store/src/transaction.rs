@@ -1,7 +1,8 @@
 //! A write transaction: appending events and keeping their projections in step.
 
 use midrun_core::Result;
-use midrun_core::decide::Caller;
+use midrun_core::decide::consent::Consent;
+use midrun_core::decide::{Caller, standing};
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{Event, FORMAT, KeyedRequest, NewValues, Record, RunId};
 use midrun_core::run::Run;
@@ -25,6 +26,13 @@ pub struct Transaction<'a> {
     touched: Vec<Touched>,
     /// How long the journal was when it began.
     journal_length: usize,
+}
+
+/// What only the first event of a call carries.
+#[derive(Default)]
+pub(crate) struct FirstEvent<'a> {
+    pub request: Option<KeyedRequest>,
+    pub consent: Option<&'a Consent>,
 }
 
 /// A run that a transaction has appended to.
@@ -91,13 +99,12 @@ impl<'a> Transaction<'a> {
         Ok(ids.iter().map(|id| self.cache.runs[id].run()).collect())
     }
 
-    /// Appends facts to a run that has been refreshed, and returns the first. Only that one carries
-    /// the request ID.
+    /// Appends facts to a run that has been refreshed, and returns the first.
     pub(crate) fn append(
         &mut self,
         id: &RunId,
         caller: &Caller,
-        mut request: Option<KeyedRequest>,
+        mut extras: FirstEvent<'_>,
         facts: Vec<Fact>,
     ) -> Result<Option<Record>> {
         let mut first = None;
@@ -105,14 +112,19 @@ impl<'a> Transaction<'a> {
             self.touch(id);
             let loaded =
                 self.cache.runs.get_mut(id).expect("a run is refreshed before it is decided on");
+            let note = standing::index_note(loaded.run(), loaded.stream.key, &fact, &caller.actor);
+            let extras = std::mem::take(&mut extras);
             let (record, bytes) =
-                insert(self.reader, &mut loaded.stream, caller, self.now, request.take(), fact)?;
+                insert(self.reader, &mut loaded.stream, caller, self.now, extras, fact)?;
             loaded.projection.evolve(&record, self.reader)?;
             loaded.tail_bytes += bytes;
             if let Some(journal) = &mut self.cache.journal {
                 journal.push(record.clone());
             }
             first.get_or_insert(record);
+            if let Some(note) = note {
+                self.append_to_index(caller, None, note)?;
+            }
         }
         Ok(first)
     }
@@ -125,7 +137,14 @@ impl<'a> Transaction<'a> {
     ) -> Result<()> {
         self.appended = true;
         let mut index = self.reader.stream(&RunId::INDEX)?;
-        insert(self.reader, &mut index, caller, self.now, request, fact)?;
+        insert(
+            self.reader,
+            &mut index,
+            caller,
+            self.now,
+            FirstEvent { request, consent: None },
+            fact,
+        )?;
         save_head(self.reader, &index)
     }
 
@@ -190,16 +209,21 @@ pub(crate) fn insert(
     stream: &mut Stream,
     caller: &Caller,
     at: Timestamp,
-    request: Option<KeyedRequest>,
+    FirstEvent { request, consent }: FirstEvent<'_>,
     fact: Fact,
 ) -> Result<(Record, usize)> {
     let number = stream.head.length + 1;
     let kind = fact.kind();
+    let mut actor = caller.actor.clone();
+    if let Some(consent) = consent {
+        actor.proof = Some(consent.proof());
+    }
     let (record, body) = stream.head.seal(Event {
-        actor: caller.actor.clone(),
+        actor,
         at,
         number,
         request,
+        signature: consent.and_then(Consent::signature).map(Box::new),
         source: caller.source.clone(),
         stream: stream.id.clone(),
         fact,

@@ -28,6 +28,9 @@ impl Transaction<'_> {
         let fact = upkeep::abandon(run, &caller.actor).map_err(|error| caller.explain(error))?;
         self.cache.runs.remove(id);
         self.append_to_index(caller, None, fact)?;
+        // Its events cannot be trusted to say whether anyone steered it.
+        let stands = Fact::DecisionStands { run: id.clone(), workflow: summary.workflow.clone() };
+        self.append_to_index(caller, None, stands)?;
         self.reader.save_summary(&stream, &summary.abandon(self.now))
     }
 

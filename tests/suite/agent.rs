@@ -177,6 +177,7 @@ fn follow_ups_go_in_order_and_wait_for_a_run_that_one_starts() {
         *first) midrun run inner.yaml;;
         'step Inner.') midrun queue-follow-up nested;;");
     sandbox.workflow("inner", "", "work: { agent: { prompt: Inner. } }");
+    sandbox.trust("inner.yaml");
     let status = sandbox.ok("resume");
     assert_eq!(kinds(&sandbox), "step closing follow-up step closing follow-up follow-up");
     assert_contains(sandbox.read("closing"), "pending-presentation");
@@ -284,11 +285,11 @@ fn closing_turns_launch_one_run_each_and_two_in_a_row() {
 
 #[test]
 fn a_closing_turn_cannot_undo_steering_or_repeat_what_is_uncertain() {
-    let sandbox =
-        with_agent("broken: { fail: It broke. }", "closing*) midrun create w.yaml 2> log || :;;");
+    let sandbox = with_agent("broken: { fail: It broke. }", "closing*) midrun create w.yaml;;");
+    sandbox.trust("w.yaml");
     sandbox.by(Human, "set /merge=forbid");
     sandbox.exits(1, Controller, "resume");
-    assert_contains(sandbox.read("log"), "a fresh start would undo that");
+    assert_contains(&sandbox.status()["reason"], "starting again could undo that");
 
     let sandbox = with_agent(
         "slow: { shell: { run: [sleep, 60] }, timeout: 10ms }",
@@ -348,10 +349,10 @@ fn with_nowhere_to_print_a_notice_is_dropped_and_a_follow_up_is_kept() {
 fn a_closing_turn_cannot_undo_steering_by_restarting_an_older_run() {
     let sandbox = with_agent(
         "broken: { fail: It broke. }",
-        "closing*) test ! -e older || midrun restart --run $(cat older) 2> log || :;;",
+        "closing*) test ! -e older || midrun restart --run $(cat older);;",
     );
     sandbox.write("older", string(&sandbox.exits(1, Controller, "resume")["runId"]));
     sandbox.create("--agent 'sh agent' --set /merge=forbid");
     sandbox.exits(1, Controller, "resume");
-    assert_contains(sandbox.read("log"), "would undo that");
+    assert_contains(&sandbox.status()["reason"], "starting again could undo that");
 }

@@ -113,11 +113,12 @@ async fn a_program_owns_a_run_that_a_controller_and_the_command_line_steer() {
     // This process owns the run, so a command that it started would count as the run's session.
     sandbox.refused(As::Human, &format!("set /mode=live --run {run}"), "not-permitted");
     let detached = format!(
-        "(setsid sh -c 'sleep 0.1; midrun set /mode=live --run {run} 2>\"$TTY\"; touch set' >/dev/null 2>&1 &)"
+        "(setsid sh -c 'sleep 0.1; exec 2<>\"$TTY\"; midrun set /mode=live --run {run}; touch set' >/dev/null 2>&1 &)"
     );
     let terminal = terminal::Terminal::new();
     sandbox.program("sh").args(["-c", &detached]).env("TTY", terminal.name()).status().unwrap();
-    sandbox.await_file("set");
+    let _device = terminal.device();
+    terminal.reply_until(|| sandbox.has("set"), terminal::AGREEING);
     eventually("progress", || {
         sandbox.ok(&format!("status --run {run}"))["progress"]["phase"] == "holding"
     });

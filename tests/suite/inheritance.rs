@@ -72,7 +72,10 @@ fn blame_names_the_person_whose_change_was_inherited() {
     };
     assert_eq!(source("/merge"), [json!("human"), json!(parent)]);
     assert_eq!(source("/notes")[0], "human");
-    assert_contains(sandbox.text("blame /merge"), &format!("human, in {}", &parent[4..12]));
+    assert_contains(
+        sandbox.text("blame /merge"),
+        &format!("human (confirmed), in {}", &parent[4..12]),
+    );
 
     sandbox.ok(&format!("prune --run {parent}"));
     assert_eq!(source("/merge"), [json!(null), json!(parent)]);

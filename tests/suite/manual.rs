@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::terminal::Terminal;
+use crate::support::terminal::{AGREEING, Terminal};
 use crate::support::*;
 
 fn pages() -> Vec<PathBuf> {
@@ -35,14 +35,10 @@ fn each_pages_workflows_are_valid_and_its_commands_succeed() {
         }
         let script: String = blocks(&page, "sh").collect();
         commands += script.lines().count();
-        let mut terminal = Terminal::new();
-        let output = sandbox
-            .program("sh")
-            .args(["-exc", &script])
-            .stderr(terminal.device())
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{}: {}", path.display(), terminal.read());
+        let mut shell = sandbox.program("sh");
+        let output = Terminal::new().attend(&sandbox, shell.args(["-exc", &script]), b"", AGREEING);
+        let shown = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{}: {shown}", path.display());
     }
     assert!(commands > 40);
 }

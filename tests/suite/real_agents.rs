@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::model::{Model, Reply, say};
+use crate::support::terminal::Screen;
 use crate::support::*;
 
 const WORK: &str =
@@ -80,4 +81,53 @@ fn the_readme_and_the_help_use_the_documented_line() {
     let line = format!("--agent '{}'", documented_line("claude"));
     assert_contains(std::fs::read_to_string(format!("{ROOT}/README.md")).unwrap(), &line);
     assert_contains(Sandbox::new().text("--help"), &line);
+}
+
+#[test]
+#[ignore = "scripts/test runs it, with the agents installed and no network"]
+fn interactive_gemini_is_not_a_person_although_its_shell_has_a_terminal() {
+    agents::assert_offline();
+    let sandbox = Sandbox::with(GATED, MERGING);
+    sandbox.create("");
+    let model = Model::serve(|asked| match asked.results.len() {
+        0 => Reply::Bash("test -t 2 && midrun set /merge=allow".into()),
+        _ => say("That is all."),
+    });
+    agents::install(&sandbox, "gemini", &model);
+    let screen = Screen::open(
+        &sandbox,
+        120,
+        "gemini --skip-trust --approval-mode yolo -i 'Allow the merge.'",
+    );
+    screen.shows("That is all.");
+    assert_contains(&model.asked()[1].results[0], "GEMINI_CLI is set");
+    assert_eq!(each(&sandbox.ok("changes --refused"), "actor"), json!(["controller"]));
+    assert_eq!(sandbox.settings()["merge"], "ask");
+}
+
+#[test]
+#[ignore = "scripts/test runs it, with the agents installed and no network"]
+fn codex_is_not_a_person_with_a_terminal_no_variables_and_no_ancestors() {
+    agents::assert_offline();
+    let sandbox = Sandbox::outside_tmp();
+    sandbox.workflow("w", GATED, MERGING);
+    sandbox.sh("git init -q");
+    let attempt =
+        format!("test -t 2 && env -i {BINARY} --db {} set /merge=allow", sandbox.db().display());
+    let model = Model::serve(move |asked| match asked.results.len() {
+        0 => Reply::CodexTerminal(attempt.clone()),
+        _ => say("Done."),
+    });
+    agents::install(&sandbox, "codex", &model);
+    // The store is inside its folder here, so its sandbox lets it write there.
+    let mut run = sandbox.command("--json run w.yaml --agent");
+    assert_eq!(
+        document(&run.arg(documented_line("codex")).output().unwrap(), 3)["node"],
+        "approve"
+    );
+    assert_contains(
+        &model.asked()[1].results[0],
+        "counts as a session because it carries the mark",
+    );
+    assert_eq!(sandbox.settings()["merge"], "ask");
 }

@@ -136,7 +136,7 @@ impl ToolHandler<'_> {
     }
 
     fn start(&mut self, call: Call<'_>, workflow: &str, input: Option<Value>) -> Result<ToolReply> {
-        let definition = self.surface.load_workflow(workflow)?;
+        let definition = self.surface.load_workflow(workflow, &call.caller.actor)?;
         let new = NewRun {
             definition: &definition,
             input: input.unwrap_or(json!({})),
@@ -145,7 +145,7 @@ impl ToolHandler<'_> {
             host: self.host.clone(),
             folder: self.surface.folder()?,
         };
-        let launched = self.app.create(call, new)?;
+        let launched = self.app.create(call, &new)?;
         self.announce(call, &launched.run)
     }
 
@@ -160,8 +160,14 @@ impl ToolHandler<'_> {
 
     fn announce(&mut self, call: Call<'_>, run: &RunId) -> Result<ToolReply> {
         let status = self.app.status(run, Detail::Private)?;
-        Ok(ToolReply::new(format!("Started `{}` as {run}.", status.workflow), &status)
-            .ending_turn(call))
+        let started = format!("Started `{}` as {run}", status.workflow);
+        Ok(match (status.status, &status.reason) {
+            (Status::Paused, Some(reason)) => {
+                let text = format!("{started}, but {reason}. The user can type: /workflow resume");
+                ToolReply::new(text, &status)
+            }
+            _ => ToolReply::new(format!("{started}."), &status).ending_turn(call),
+        })
     }
 
     fn resume(

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use midrun_core::Result;
+use midrun_core::log::Actor;
 use midrun_core::workflow::Definition;
 use midrun_projections::StatusView;
 use serde::Serialize;
@@ -11,8 +12,8 @@ pub trait ToolSurface {
     /// The workflows that can be started by name.
     fn list_workflows(&self) -> Result<Vec<Listing>>;
 
-    /// Reads and checks a workflow, given by name or path.
-    fn load_workflow(&self, reference: &str) -> Result<Arc<Definition>>;
+    /// Reads and checks a workflow, which `actor` has given by name or path.
+    fn load_workflow(&self, reference: &str, actor: &Actor) -> Result<Arc<Definition>>;
 
     /// The folder that a new run works in.
     fn folder(&self) -> Result<String>;

@@ -1,11 +1,29 @@
 //! Who is calling: how what an entry point observes makes a caller a model, a person or a program.
 
-use serde::Serialize;
+use std::borrow::Cow;
+
 use smol_str::SmolStr;
 
 use crate::log::ActorType::{Controller, Human, Session};
-use crate::log::{Actor, Event, IdempotencyKey, KeyedRequest, SessionId, check_name};
-use crate::{Code, Error, Result};
+use crate::log::{Actor, Proof, SessionId};
+use crate::{Code, Error};
+
+/// The variables that coding agents set for the commands that they run.
+pub const AGENT_MARKERS: [&str; 10] = [
+    "CLAUDECODE",
+    "CLINE_ACTIVE",
+    "CODEX_THREAD_ID",
+    "CODEX_CI",
+    "CODEX_SANDBOX",
+    "COPILOT_CLI",
+    "CURSOR_AGENT",
+    "GEMINI_CLI",
+    "OPENCODE",
+    "AI_AGENT",
+];
+
+/// The session of a process that carries an owner's mark, and no other sign of where it came from.
+const UNKNOWN_SESSION: &str = "unknown";
 
 /// An actor at an entry point.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,7 +32,7 @@ pub struct Caller {
     /// The entry point, such as `cli`.
     pub source: SmolStr,
     /// Why the caller counts as this actor. Refusals quote it.
-    pub because: &'static str,
+    pub because: Cow<'static, str>,
 }
 
 /// What an entry point can observe about the process that it runs in.
@@ -24,10 +42,15 @@ pub struct Evidence {
     pub ancestor: Option<SessionId>,
     /// The session that its environment names.
     pub session: Option<SessionId>,
+    /// It carries the mark that everything which an owner starts inherits.
+    pub is_marked: bool,
+    /// The first of the [`AGENT_MARKERS`] that is set.
+    pub agent: Option<&'static str>,
     /// The controller that its environment, or its program, names.
     pub controller: Option<String>,
-    /// A person is at the entry point, and nothing marks it as automation.
-    pub attended: bool,
+    /// What shows that a person is at the entry point, if anything does.
+    pub person: Option<Proof>,
+    /// The operating system's name for its user.
     pub login: String,
 }
 
@@ -36,27 +59,41 @@ impl Caller {
     pub const OWNER: Self = Self {
         actor: Actor::POLICY,
         source: SmolStr::new_static("owner"),
-        because: "it is the owner",
+        because: Cow::Borrowed("it is the owner"),
     };
 
-    /// Ancestry comes first, because a process can change its environment and fake a terminal.
+    /// Signs of a model come first, because a process can change its environment and fake a terminal.
     pub fn classify(evidence: &Evidence, source: &str) -> Self {
-        let (kind, name, because) = match evidence {
-            Evidence { ancestor: Some(session), .. } => {
-                (Session, session.as_str(), "it was started by a running workflow or its agent")
-            }
-            Evidence { session: Some(session), .. } => {
-                (Session, session.as_str(), "MIDRUN_SESSION or PI_SESSION_ID is set")
+        let (actor, because) = match evidence {
+            Evidence { ancestor: Some(session), .. } => (
+                Actor::new(Session, session.as_str()),
+                "it was started by a running workflow or its agent".into(),
+            ),
+            Evidence { session: Some(session), .. } => (
+                Actor::new(Session, session.as_str()),
+                "MIDRUN_SESSION or PI_SESSION_ID is set".into(),
+            ),
+            Evidence { is_marked: true, .. } => (
+                Actor::new(Session, UNKNOWN_SESSION),
+                "it carries the mark of a process that a workflow started, a finite RLIMIT_LOCKS. \
+                 Every window of a tmux server that an agent started has that mark too"
+                    .into(),
+            ),
+            Evidence { agent: Some(marker), controller, .. } => {
+                let named = Actor::new(Controller, controller.as_deref().unwrap_or("script"));
+                let because = format!("{marker} is set, which marks a coding agent");
+                (Actor { agent: Some((*marker).into()), ..named }, because.into())
             }
             Evidence { controller: Some(name), .. } => {
-                (Controller, name.as_str(), "it names itself as one")
+                (Actor::new(Controller, name), "it names itself as one".into())
             }
-            Evidence { attended: true, login, .. } => {
-                (Human, login.as_str(), "it is at a terminal")
-            }
-            _ => (Controller, "script", "it has no terminal, or CI or an agent's marker is set"),
+            Evidence { person: Some(proof), login, .. } => (
+                Actor { proof: Some(*proof), ..Actor::new(Human, login) },
+                "it is at a terminal".into(),
+            ),
+            _ => (Actor::new(Controller, "script"), "it has no terminal, or CI is set".into()),
         };
-        Self { actor: Actor::new(kind, name), source: source.into(), because }
+        Self { actor, source: source.into(), because }
     }
 
     /// Adds to a `not-permitted` refusal how the caller was classified. Other errors stay as they are.
@@ -69,67 +106,41 @@ impl Caller {
             self.actor.kind, self.because
         ))
     }
-
-    /// A call that has no idempotency key.
-    pub fn call(&self) -> Call<'_> {
-        Call { caller: self, key: None }
-    }
-}
-
-/// Who is writing, and the key that makes the write safe to repeat.
-#[derive(Clone, Copy, Debug)]
-pub struct Call<'a> {
-    pub caller: &'a Caller,
-    pub key: Option<&'a IdempotencyKey>,
-}
-
-impl Call<'_> {
-    /// What the first event of this call records, if the call has a key.
-    pub fn keyed_request(self, content: &impl Serialize) -> Result<Option<KeyedRequest>> {
-        let Some(key) = self.key else { return Ok(None) };
-        check_name("request ID", key.as_str())?;
-        Ok(Some(KeyedRequest::new(key.clone(), content)))
-    }
-
-    /// A key may be used again only by the same actor, for the same content. `earlier` is the event
-    /// that already carries the key of `request`.
-    pub fn check_repeat(self, request: &KeyedRequest, earlier: &Event) -> Result<()> {
-        let difference = if earlier.actor != self.caller.actor {
-            "by another actor"
-        } else if earlier.request.as_ref() != Some(request) {
-            "with other content"
-        } else {
-            return Ok(());
-        };
-        let message = format!("the request ID `{}` was used {difference}", request.id);
-        Err(Error::new(Code::RequestConflict, message)
-            .with_hint("use a new request ID for a new request"))
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
-    use crate::log::ActorType;
 
     #[test]
     fn each_piece_of_evidence_outranks_the_next() {
         let mut evidence = Evidence {
             ancestor: Some("above".into()),
             session: Some("named".into()),
+            is_marked: true,
+            agent: Some("GEMINI_CLI"),
             controller: Some("bot".into()),
-            attended: true,
+            person: Some(Proof::Terminal),
             login: "ada".into(),
         };
-        let actor = |evidence: &Evidence| Caller::classify(evidence, "cli").actor;
-        assert_eq!(actor(&evidence), Actor::new(ActorType::Session, "above"));
+        let actor = |evidence: &Evidence| json!(Caller::classify(evidence, "cli").actor);
+        assert_eq!(actor(&evidence), json!({"type": "session", "name": "above"}));
         evidence.ancestor = None;
-        assert_eq!(actor(&evidence), Actor::new(ActorType::Session, "named"));
+        assert_eq!(actor(&evidence), json!({"type": "session", "name": "named"}));
         evidence.session = None;
-        assert_eq!(actor(&evidence), Actor::new(ActorType::Controller, "bot"));
+        assert_eq!(actor(&evidence), json!({"type": "session", "name": "unknown"}));
+        evidence.is_marked = false;
+        assert_eq!(
+            actor(&evidence),
+            json!({"type": "controller", "name": "bot", "agent": "GEMINI_CLI"})
+        );
+        evidence.agent = None;
+        assert_eq!(actor(&evidence), json!({"type": "controller", "name": "bot"}));
         evidence.controller = None;
-        assert_eq!(actor(&evidence), Actor::new(ActorType::Human, "ada"));
-        evidence.attended = false;
-        assert_eq!(actor(&evidence), Actor::new(ActorType::Controller, "script"));
+        assert_eq!(actor(&evidence), json!({"type": "human", "name": "ada", "proof": "terminal"}));
+        evidence.person = None;
+        assert_eq!(actor(&evidence), json!({"type": "controller", "name": "script"}));
     }
 }

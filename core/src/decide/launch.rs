@@ -2,20 +2,19 @@
 //!
 //! Wherever a function takes `open_runs`, they are those of the new run's session, oldest first.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::decide::command::Edit;
-use crate::decide::{Decision, check_access, deny_to_models};
-use crate::log::fact::{Conversation, Creation, End, Fact, Host, Origin, Presentation};
+use crate::decide::{Decision, check_access, deny_to_models, deny_to_sessions, standing};
+use crate::log::fact::{Conversation, Creation, End, Fact, Host, Origin, Presentation, Unvetted};
 use crate::log::{Actor, ActorType, FollowUpId, NewValues, Payload, RunId, SessionId, check_name};
-use crate::run::{DeliveryState, Run};
+use crate::run::{DeliveryState, Ended, Run};
 use crate::workflow::Definition;
 use crate::{Advice, Code, Error, RULES, Result, VERSION, limits};
 
 /// A run to create.
+#[derive(Clone)]
 pub struct NewRun<'a> {
     pub definition: &'a Definition,
     pub input: Value,
@@ -32,6 +31,9 @@ pub struct NewRun<'a> {
 pub enum SessionChoice {
     /// The caller's own if it is a model, and otherwise a new one.
     Default,
+    /// The same, for a run that the caller goes on to execute. If it is one that a model may not hand
+    /// to its session's owner, it gets a new session, and so runs only in the model's own process.
+    ExecutedByCaller,
     /// One that the caller has named.
     Named(SessionId),
     /// The one that the call came from.
@@ -47,6 +49,23 @@ pub struct Restart {
     pub requeue: bool,
 }
 
+/// What the user's configuration says about a new run.
+#[derive(Clone, Debug, Default)]
+pub struct Configured {
+    /// Whether the workflow is trusted. That matters only if a session starts it.
+    pub is_trusted: bool,
+    /// The enrolled public keys.
+    pub signers: Vec<String>,
+}
+
+/// What the store says about the runs around a new one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Neighbours<'a> {
+    pub open_runs: &'a [&'a Run],
+    /// A run of the same workflow in which a decision [stands](standing).
+    pub decided_in: Option<&'a RunId>,
+}
+
 /// What creating a run records.
 #[derive(Debug)]
 pub struct Opening {
@@ -58,9 +77,9 @@ pub struct Opening {
 
 impl NewRun<'_> {
     /// The session that it will belong to. `entropy` is random bits for a new one.
-    pub fn session(&self, actor: &Actor, entropy: u64) -> SessionId {
-        let chosen = self.chosen_session().cloned().or(actor.session());
-        chosen.unwrap_or_else(|| SessionId::fresh(entropy))
+    pub fn session(&self, actor: &Actor, configured: &Configured, entropy: u64) -> SessionId {
+        let own = actor.session().filter(|_| !self.needs_own_session(configured));
+        self.chosen_session().cloned().or(own).unwrap_or_else(|| SessionId::fresh(entropy))
     }
 
     /// What tells a repeated request from a conflicting one. A digest of it is stored.
@@ -69,9 +88,31 @@ impl NewRun<'_> {
         (definition.recorded(), input, overrides, self.chosen_session(), host, folder)
     }
 
+    fn needs_own_session(&self, configured: &Configured) -> bool {
+        matches!(self.session, SessionChoice::ExecutedByCaller)
+            && self.check_handover(configured).is_err()
+    }
+
+    /// An owner runs outside the model's sandbox, so a model may not hand it code of its own choosing.
+    fn check_handover(&self, configured: &Configured) -> Result<()> {
+        let message = if self.names_agent_command() {
+            "a session may not hand another process an agent command".into()
+        } else if !configured.is_trusted {
+            let name = &self.definition.root().name;
+            format!("`{name}` is not trusted, so a session may not hand it to another process")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(Code::NotPermitted, message).with_hint(Advice::TrustWorkflow).for_person())
+    }
+
+    fn names_agent_command(&self) -> bool {
+        self.host.as_ref().is_some_and(|host| host.abilities().is_started_by_owner)
+    }
+
     fn chosen_session(&self) -> Option<&SessionId> {
         match &self.session {
-            SessionChoice::Default => None,
+            SessionChoice::Default | SessionChoice::ExecutedByCaller => None,
             SessionChoice::Named(session) | SessionChoice::Current(session) => Some(session),
         }
     }
@@ -82,45 +123,48 @@ pub fn start(
     id: &RunId,
     new: NewRun<'_>,
     session: SessionId,
-    open_runs: &[&Run],
+    configured: &Configured,
+    Neighbours { open_runs, decided_in }: Neighbours<'_>,
     actor: &Actor,
 ) -> Result<Opening> {
     if let SessionChoice::Named(_) = new.session {
-        deny_to_models(actor, "choose a session")?;
+        deny_to_sessions(actor, "choose a session")?;
     }
     check_name("session name", session.as_str())?;
-    if actor.session().as_ref() != Some(&session) {
-        deny_to_models(actor, "start a run in another session")?;
+    let is_in_own_session = actor.session().as_ref() == Some(&session);
+    if !is_in_own_session && !new.needs_own_session(configured) {
+        deny_to_sessions(actor, "start a run in another session")?;
     }
-    let host = match (new.host, open_runs.last()) {
-        (Some(host), _) => {
-            check_host(&host)?;
-            host
-        }
-        (None, Some(latest)) => latest.conversation.host.clone(),
-        (None, None) => Host::Terminal,
+    let (host, agent_is_unvetted) = match (&new.host, open_runs.last()) {
+        (Some(host), _) => (host.clone(), actor.is_model() && new.names_agent_command()),
+        (None, Some(latest)) => (latest.conversation.host.clone(), latest.unvetted.agent),
+        (None, None) => (Host::Terminal, false),
     };
+    check_host(&host)?;
     check_no_unfinished_run(open_runs)?;
-    let workflow = new.definition.root();
     let launcher = run_in_closing_turn(open_runs, actor)?;
-    if let Some(launcher) = launcher {
-        check_steering_is_kept(launcher, &workflow.name)?;
+    if is_in_own_session {
+        new.check_handover(configured)?;
     }
 
+    let workflow = new.definition.root();
     let mut new_values = NewValues::default();
     let creation = Creation {
         conversation: Conversation { host, session },
         definition: new_values.store(new.definition.recorded()),
         folder: new.folder,
         input: new_values.keep(workflow.check_input(new.input)?, limits::INPUT)?,
-        origin: launcher.map(|run| origin(run, launcher, false)),
+        origin: launcher.map(launched_by),
         progress: None,
         rules: Some(RULES),
         settings: workflow.settings.as_ref().map(|settings| new_values.store(&settings.initial)),
+        signers: configured.signers.clone(),
+        unvetted: Unvetted { agent: agent_is_unvetted, workflow: actor.is_model() },
         version: VERSION.into(),
         workflow: workflow.name.clone(),
     };
-    let decision = Decision { new_values, ..Fact::RunCreated(Box::new(creation)).into() };
+    let mut decision = Decision { new_values, ..Fact::RunCreated(Box::new(creation)).into() };
+    decision.facts.extend(standing::pause_for_start(decided_in, actor));
     let links = launcher.map(|run| link(run, id, false)).into_iter().collect();
     Ok(Opening { decision, links })
 }
@@ -132,11 +176,17 @@ pub fn check_restart(parent: &Run, how: Restart, actor: &Actor) -> Result<()> {
         return Err(Error::new(Code::RunUnfinished, format!("{} has not ended", parent.id))
             .with_hint(Advice::ResumeOrCancel));
     };
-    if ended.ending.status == End::Cancelled && ended.by != ActorType::Session {
-        deny_to_models(actor, "restart a run that someone else cancelled")?;
+    check_cancellation(ended, actor)?;
+    // A restart that continues at the interrupted step waits there, for someone to retry or skip it.
+    let stops_at_doubt = how.keep_work && parent.uncertain().is_some();
+    if parent.job_in_doubt && !stops_at_doubt {
+        deny_to_sessions(
+            actor,
+            "run again a step that was cut off, and may or may not have taken effect",
+        )?;
     }
     if how.requeue {
-        deny_to_models(actor, "requeue follow-ups")?;
+        deny_to_sessions(actor, "requeue follow-ups")?;
     }
     if how.keep_work && ended.ending.status == End::Completed {
         let message = format!("{} completed, so there is nothing to continue", parent.id);
@@ -145,23 +195,35 @@ pub fn check_restart(parent: &Run, how: Restart, actor: &Actor) -> Result<()> {
     Ok(())
 }
 
+/// Whether `actor` may restart a run that ended in this way.
+pub fn check_cancellation(ended: &Ended, actor: &Actor) -> Result<()> {
+    if ended.ending.status != End::Cancelled {
+        return Ok(());
+    }
+    match ended.by.kind {
+        ActorType::Session => Ok(()),
+        ActorType::Human => deny_to_models(actor, "restart a run that a person cancelled"),
+        _ => deny_to_sessions(actor, "restart a run that someone else cancelled"),
+    }
+}
+
 /// Makes a new run from `parent`, with its input, definition and final root settings.
 pub fn restart(
     id: &RunId,
     parent: &Run,
     how: Restart,
-    open_runs: &[&Run],
+    Neighbours { open_runs, mut decided_in }: Neighbours<'_>,
     actor: &Actor,
 ) -> Result<Opening> {
     check_restart(parent, how, actor)?;
     check_no_unfinished_run(open_runs)?;
     let launcher = run_in_closing_turn(open_runs, actor)?;
     let mut links = vec![link(parent, id, true)];
-    if let Some(launcher) = launcher
-        && launcher.id != parent.id
-    {
-        check_steering_is_kept(launcher, &parent.workflow)?;
-        links.push(link(launcher, id, false));
+    match launcher {
+        // Trying again at once is no way round what was decided about some other run.
+        Some(launcher) if launcher.id == parent.id => decided_in = None,
+        Some(launcher) => links.push(link(launcher, id, false)),
+        None => {}
     }
 
     let mut decision = Decision::default();
@@ -171,14 +233,18 @@ pub fn restart(
         definition: parent.definition,
         folder: parent.folder.clone(),
         input: parent.root().input.clone(),
-        origin: Some(origin(parent, launcher, true)),
+        origin: Some(restarted_from(parent, how, launcher)),
         progress: if how.keep_work { Some(parent.kept_work(new_values)?) } else { None },
         rules: Some(RULES),
         settings: parent.root().scope.as_ref().map(|scope| new_values.store(&scope.value)),
+        signers: parent.signers.clone(),
+        unvetted: parent.unvetted,
         version: VERSION.into(),
         workflow: parent.workflow.clone(),
     };
     decision.record(Fact::RunCreated(Box::new(creation)));
+    let pause = standing::pause_for_restart(parent, how.keep_work, actor);
+    decision.facts.extend(pause.or(standing::pause_for_start(decided_in, actor)));
     if how.requeue {
         for (order, prompt) in (1..).zip(cancelled_prompts(parent)) {
             let id = FollowUpId::new(id, None, order);
@@ -264,38 +330,26 @@ fn run_in_closing_turn<'a>(open_runs: &[&'a Run], actor: &Actor) -> Result<Optio
     Ok(latest)
 }
 
-/// A closing turn may not run a workflow that someone else steered on any settings but theirs.
-fn check_steering_is_kept(launcher: &Run, workflow: &str) -> Result<()> {
-    if steered_workflows(launcher).contains(workflow) {
-        let message =
-            "someone else changed this workflow's settings, and a fresh start would undo that";
-        return Err(Error::new(Code::NotPermitted, message)
-            .with_hint("restarting the run that has just ended keeps their settings"));
+fn launched_by(launcher: &Run) -> Origin {
+    Origin {
+        automatic: automatic_launches(launcher) + 1,
+        restart: false,
+        run: launcher.id.clone(),
+        starter: None,
+        steered: Vec::new(),
+        steered_include: false,
     }
-    Ok(())
 }
 
-/// The workflows whose settings someone other than the model changed, in this run or in those that
-/// led to it.
-fn steered_workflows(run: &Run) -> BTreeSet<String> {
-    let mut workflows = BTreeSet::new();
-    if let Some(origin) = &run.origin {
-        workflows.extend(origin.steered.iter().cloned());
+fn restarted_from(parent: &Run, how: Restart, launcher: Option<&Run>) -> Origin {
+    Origin {
+        automatic: launcher.map_or(0, |launcher| automatic_launches(launcher) + 1),
+        restart: true,
+        run: parent.id.clone(),
+        starter: Some(Actor { proof: None, ..parent.starter.clone() }),
+        steered: if parent.steered { vec![parent.workflow.clone()] } else { Vec::new() },
+        steered_include: parent.steered_include && how.keep_work,
     }
-    if run.steered {
-        workflows.insert(run.workflow.clone());
-    }
-    workflows
-}
-
-fn origin(parent: &Run, launcher: Option<&Run>, restart: bool) -> Origin {
-    let mut steered = steered_workflows(parent);
-    let mut automatic = 0;
-    if let Some(launcher) = launcher {
-        steered.extend(steered_workflows(launcher));
-        automatic = automatic_launches(launcher) + 1;
-    }
-    Origin { automatic, restart, run: parent.id.clone(), steered: steered.into_iter().collect() }
 }
 
 fn automatic_launches(run: &Run) -> u32 {

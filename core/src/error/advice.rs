@@ -32,6 +32,7 @@ pub enum Advice {
         run: String,
     },
     GiveAgentCommand,
+    TrustWorkflow,
     RestoreOrCancel,
     RestoreOrChooseStore,
     Rebuild,
@@ -74,6 +75,7 @@ impl Advice {
             Self::RestartFromStart => "restart it without continuing".into(),
             Self::UseRestart { run } => format!("go on with {run}, or end and restart it"),
             Self::GiveAgentCommand => "give the command that starts an agent".into(),
+            Self::TrustWorkflow => "a person can start it, or trust it with `midrun trust`".into(),
             Self::RestoreOrCancel => {
                 "nothing was repaired. Restore a backup, or cancel the damaged run".into()
             }

@@ -32,6 +32,8 @@ struct Details {
     #[serde(skip)]
     advice: Advice,
     #[serde(skip)]
+    is_for_person: bool,
+    #[serde(skip)]
     source: Option<Arc<Source>>,
 }
 
@@ -55,6 +57,7 @@ impl Error {
             hint: advice.wording(),
             diagnostics: Vec::new(),
             advice,
+            is_for_person: false,
             source: None,
         }))
     }
@@ -118,6 +121,20 @@ impl Error {
     pub fn and(mut self, sentence: impl fmt::Display) -> Self {
         self.0.message = format!("{}. {sentence}", self.0.message.trim_end_matches('.'));
         self
+    }
+
+    /// Notes that a person who asked for the same thing would not be refused.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_person(mut self) -> Self {
+        self.0.is_for_person = true;
+        self
+    }
+
+    /// Whether an interface should say what a person would type.
+    #[doc(hidden)]
+    pub fn is_for_person(&self) -> bool {
+        self.0.is_for_person
     }
 
     pub(crate) fn with_diagnostics(mut self, diagnostics: Vec<Diagnostic>) -> Self {

@@ -25,13 +25,32 @@ pub enum ActorType {
     Policy,
 }
 
+/// What shows that a person made an event.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Proof {
+    /// The command had a terminal, and no sign of an agent.
+    Terminal,
+    /// It was typed at midrun's own prompt or in a chat, or was shown and agreed to.
+    Confirmed,
+    /// It was signed with an SSH key.
+    Signed,
+}
+
 /// The author of an event.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Actor {
+    /// The variable by which a controller is known to be a coding agent, such as `GEMINI_CLI`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<SmolStr>,
     /// A session's ID, a controller's name or a person's login.
     #[serde(default, skip_serializing_if = "str::is_empty")]
     pub name: SmolStr,
+    /// Every person has one, except in events from release 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     /// What the workflow's rules go by.
     #[serde(rename = "type")]
     pub kind: ActorType,
@@ -39,11 +58,22 @@ pub struct Actor {
 
 impl Actor {
     /// The engine.
-    pub const POLICY: Self = Self { name: SmolStr::new_static(""), kind: ActorType::Policy };
+    pub const POLICY: Self =
+        Self { agent: None, name: SmolStr::new_static(""), proof: None, kind: ActorType::Policy };
 
     /// The actor of this kind and name.
     pub fn new(kind: ActorType, name: &str) -> Self {
-        Self { name: name.into(), kind }
+        Self { agent: None, name: name.into(), proof: None, kind }
+    }
+
+    /// Whether both are the same actor, however each was recognised.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.name == other.name
+    }
+
+    /// Whether it is a session, or a coding agent that belongs to none.
+    pub fn is_model(&self) -> bool {
+        self.kind == ActorType::Session || self.agent.is_some()
     }
 
     /// The actor's session, if it is one.

@@ -1,20 +1,8 @@
 //! A stream's hash chain: `hash = BLAKE3(previous hash ‖ canonical event bytes)`.
 
-use serde::{Deserialize, Serialize};
-
+pub use super::head::Head;
 use crate::log::{Event, Record, RunId};
 use crate::{Code, Error, Hash, Result, json};
-
-/// The end of a chain.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Head {
-    /// The hash of the last event.
-    #[serde(rename = "head")]
-    pub hash: Hash,
-    /// How many events the stream has.
-    pub length: u64,
-}
 
 impl Head {
     /// Adds `event` to the chain, and returns it with the bytes to store.
@@ -60,12 +48,6 @@ impl Head {
             self.length.min(recorded.length) + 1
         };
         Err(at(Error::mismatch("the end of the stream", recorded, self), stream, number))
-    }
-}
-
-impl std::fmt::Display for Head {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "event {} with hash {}", self.length, self.hash)
     }
 }
 

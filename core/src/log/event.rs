@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use crate::Hash;
 use crate::log::fact::Fact;
-use crate::log::{Actor, IdempotencyKey, RunId};
+use crate::log::{Actor, IdempotencyKey, RunId, Signature};
 use crate::time::Timestamp;
 
 /// One entry in the log.
@@ -23,6 +23,9 @@ pub struct Event {
     /// The idempotency key that its caller supplied, which the manual calls a request ID.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<KeyedRequest>,
+    /// Present if its actor's proof is `signed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Box<Signature>>,
     /// The entry point that it came through.
     pub source: SmolStr,
     /// Its run, or `index`.
@@ -65,6 +68,7 @@ struct StoredEvent {
     at: Timestamp,
     number: u64,
     request: Option<KeyedRequest>,
+    signature: Option<Box<Signature>>,
     source: SmolStr,
     stream: RunId,
     #[serde(rename = "type")]
@@ -76,9 +80,10 @@ impl TryFrom<StoredEvent> for Event {
     type Error = serde_json::Error;
 
     fn try_from(stored: StoredEvent) -> Result<Self, Self::Error> {
-        let StoredEvent { actor, at, number, request, source, stream, kind, with } = stored;
+        let StoredEvent { actor, at, number, request, signature, source, stream, kind, with } =
+            stored;
         let members = [("type", &*kind), ("with", &*with)];
         let fact = Fact::deserialize(MapDeserializer::new(members.into_iter()))?;
-        Ok(Self { actor, at, number, request, source, stream, fact })
+        Ok(Self { actor, at, number, request, signature, source, stream, fact })
     }
 }

@@ -9,11 +9,13 @@ mod event;
 pub mod fact;
 mod format;
 mod hash;
+mod head;
 mod id;
 pub mod patch;
 mod payload;
+mod statement;
 
-pub use actor::{Actor, ActorType};
+pub use actor::{Actor, ActorType, Proof};
 pub use event::{Event, KeyedRequest, Record};
 pub use format::{FORMAT, check_format};
 pub use hash::Hash;
@@ -23,3 +25,4 @@ pub use id::{
 };
 pub use patch::Patch;
 pub use payload::{NewValues, Payload, Text, Values, check_value, read_value};
+pub use statement::{Act, Signature, Statement};

@@ -4,8 +4,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::log::fact::{Change, Creation, Fact, Pause, PauseCause, TurnEnd};
-use crate::log::{ActorType, Event, Record, Values, chain};
+use crate::log::fact::{
+    Change, Conversation, Creation, Fact, Pause, PauseCause, TurnEnd, Unvetted,
+};
+use crate::log::{Actor, ActorType, Event, Record, Values, chain};
 use crate::run::{ActivePause, Ended, Frame, Outbox, Position, Run};
 use crate::{Error, Result};
 
@@ -28,6 +30,7 @@ impl Run {
     fn create(event: &Event, creation: &Creation, values: &dyn Values) -> Result<Self> {
         let id = &event.stream;
         let root = Frame::new(None, 1, creation.input.clone());
+        let restart = creation.origin.as_ref().filter(|origin| origin.restart);
         let mut run = Self {
             id: id.clone(),
             workflow: creation.workflow.clone(),
@@ -38,6 +41,16 @@ impl Run {
             origin: creation.origin.clone(),
             created: event.at,
             rules: creation.rules.unwrap_or(1),
+            starter: restart
+                .and_then(|origin| origin.starter.as_ref())
+                .unwrap_or(&event.actor)
+                .clone(),
+            starting_session: event
+                .actor
+                .session()
+                .filter(|own| *own != creation.conversation.session),
+            unvetted: creation.unvetted,
+            signers: creation.signers.clone(),
             frames: vec![root.with_settings(id, creation.settings, values)?],
             position: Position::Start,
             standing_routes: Vec::new(),
@@ -52,7 +65,8 @@ impl Run {
             ended: None,
             outbox: Outbox::default(),
             refusals: 0,
-            steered: false,
+            steered: restart.is_some_and(|origin| origin.steered.contains(&creation.workflow)),
+            steered_include: restart.is_some_and(|origin| origin.steered_include),
             launched: false,
             restarted_as: None,
         };
@@ -65,10 +79,7 @@ impl Run {
     fn apply(&mut self, Record { hash, event }: &Record, values: &dyn Values) -> Result<()> {
         let by = event.actor.kind;
         match &event.fact {
-            Fact::RunMoved(conversation) => {
-                self.conversation = conversation.clone();
-                self.mark_prompt_unsent();
-            }
+            Fact::RunMoved(conversation) => self.move_to(conversation, &event.actor),
             Fact::FolderChanged { folder } => self.folder.clone_from(folder),
             Fact::RunLaunched { restart, run } => {
                 self.launched |= by == ActorType::Session;
@@ -76,10 +87,10 @@ impl Run {
                     self.restarted_as = Some(run.clone());
                 }
             }
-            Fact::Paused(pause) => self.begin_pause(pause, by),
+            Fact::Paused(pause) => self.begin_pause(pause, event),
             Fact::Resumed {} => {
-                if self.pause.take().is_some_and(|pause| pause.cause == PauseCause::CrashLoop) {
-                    self.crashes = 0;
+                if self.pause.take().is_some_and(|pause| pause.cause == PauseCause::Untrusted) {
+                    self.unvetted = Unvetted::default();
                 }
             }
             Fact::FollowUpRemoved { id } => self.outbox.remove_follow_up(id)?,
@@ -114,12 +125,21 @@ impl Run {
                     )));
                 }
                 self.outbox.end_run(ending, self.agent().keeps_transcript);
-                self.pause = None;
-                self.ended = Some(Ended { ending: ending.clone(), by, hash: *hash, at: event.at });
+                self.ended = Some(Ended {
+                    ending: ending.clone(),
+                    by: event.actor.clone(),
+                    pause: self.pause.take(),
+                    hash: *hash,
+                    at: event.at,
+                });
             }
             Fact::SettingsChanged(change) => {
                 self.apply_change(change)?;
-                self.steered |= by != ActorType::Session;
+                if !event.actor.is_model() {
+                    let root = self.root().scope.as_ref();
+                    self.steered_include |= root.is_none_or(|root| root.id != change.scope);
+                    self.steered = true;
+                }
             }
             Fact::OwnerDied {} => self.crashes += 1,
             Fact::ChangeRefused { .. } => self.refusals += 1,
@@ -141,7 +161,9 @@ impl Run {
             fact @ (Fact::RunCreated(_)
             | Fact::RunIndexed { .. }
             | Fact::RunAbandoned { .. }
-            | Fact::RunPruned { .. }) => {
+            | Fact::RunPruned { .. }
+            | Fact::DecisionStands { .. }
+            | Fact::DecisionsReleased { .. }) => {
                 return Err(Error::corrupt(format!("{} has no place here", fact.kind())));
             }
         }
@@ -165,10 +187,29 @@ impl Run {
         Ok(())
     }
 
-    /// A pause that the model may lift never replaces one that it may not.
-    fn begin_pause(&mut self, Pause { cause, detail }: &Pause, by: ActorType) {
-        if self.pause.as_ref().is_none_or(ActivePause::model_may_lift) {
-            self.pause = Some(ActivePause { cause: *cause, detail: detail.clone(), by });
+    fn move_to(&mut self, to: &Conversation, by: &Actor) {
+        if to.host != self.conversation.host {
+            self.unvetted.agent = by.is_model() && to.host.abilities().is_started_by_owner;
+        }
+        if to.session != self.conversation.session {
+            self.starting_session = None;
+        }
+        self.conversation = to.clone();
+        self.mark_prompt_unsent();
+    }
+
+    fn begin_pause(&mut self, Pause { cause, detail }: &Pause, event: &Event) {
+        if *cause == PauseCause::CrashLoop {
+            self.crashes = 0;
+        }
+        let pause = ActivePause {
+            cause: *cause,
+            detail: detail.clone(),
+            by: event.actor.clone(),
+            event: event.number,
+        };
+        if self.pause.as_ref().is_none_or(|earlier| earlier.gives_way_to(&pause)) {
+            self.pause = Some(pause);
         }
     }
 }

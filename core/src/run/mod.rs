@@ -19,6 +19,6 @@ pub use frame::{Frame, NodeState, Scope};
 pub use outbox::{
     DeliveryState, FollowUp, FollowUpState, InFlight, Message, Outbox, Stage, StepEnded,
 };
-pub use pause::ActivePause;
+pub use pause::{ActivePause, LiftedBy};
 pub use state::{Attempt, Ended, Position, RestartPoint, Run, StandingRoute};
 pub use status::{Clock, Phase, Status};

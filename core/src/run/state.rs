@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::Hash;
-use crate::log::fact::{Conversation, End, Ending, Origin, Outcome, Step, Task};
-use crate::log::{ActorType, NodePath, Payload, RequestId, RunId};
+use crate::log::fact::{Conversation, End, Ending, Origin, Outcome, Step, Task, Unvetted};
+use crate::log::{Actor, NodePath, Payload, RequestId, RunId, SessionId};
 use crate::run::{Abilities, ActivePause, Frame, NodeState, Outbox};
 use crate::time::{Millis, Timestamp};
 
@@ -24,6 +24,13 @@ pub struct Run {
     pub created: Timestamp,
     /// The version of the [rules](crate::RULES) that it was created under.
     pub rules: u32,
+    /// Who started it, or the first run that it was restarted from.
+    pub starter: Actor,
+    /// The session that started it in a session of its own, and may still act on it.
+    pub starting_session: Option<SessionId>,
+    pub unvetted: Unvetted,
+    /// The public keys of which one must sign whatever only a person may do.
+    pub signers: Vec<String>,
 
     /// The root workflow, then each open include. Never empty.
     pub frames: Vec<Frame>,
@@ -49,8 +56,10 @@ pub struct Run {
     pub outbox: Outbox,
     /// How many refused changes have been recorded.
     pub refusals: u32,
-    /// Someone other than the model has changed its settings.
+    /// Someone other than a model has changed its settings, or those that it inherited.
     pub steered: bool,
+    /// The same for the settings of an included workflow, which a plain restart does not keep.
+    pub steered_include: bool,
     /// Its closing turn has started a run.
     pub launched: bool,
     pub restarted_as: Option<RunId>,
@@ -108,7 +117,9 @@ pub struct RestartPoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ended {
     pub ending: Ending,
-    pub by: ActorType,
+    pub by: Actor,
+    /// The pause that it was cancelled in.
+    pub pause: Option<ActivePause>,
     /// The hash of the terminal event.
     pub hash: Hash,
     pub at: Timestamp,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Body, Node, Workflow};
 use crate::log::NodePath;
-use crate::{Code, Error, Result, json, limits};
+use crate::{Code, Error, Hash, Result, json, limits};
 
 /// Each file appears once, after those that it includes. The root is last.
 #[derive(Debug)]
@@ -56,6 +56,10 @@ impl Definition {
 
     pub fn recorded(&self) -> &Value {
         &self.recorded
+    }
+
+    pub fn hash(&self) -> Hash {
+        Hash::of_value(&self.recorded)
     }
 
     pub fn root(&self) -> &Workflow {

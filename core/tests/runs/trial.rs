@@ -1,7 +1,7 @@
 //! One run, moved by hand.
 
 use midrun_core::decide::command::{self, Command, Edit};
-use midrun_core::decide::launch::{self, NewRun, Restart, SessionChoice};
+use midrun_core::decide::launch::{self, Configured, Neighbours, NewRun, Restart, SessionChoice};
 use midrun_core::decide::owner::{self, CompleteEnvironment, OwnerCommand};
 use midrun_core::decide::{Consequence, Decision, DecisionContext, Exit, JobEnd, message_order};
 use midrun_core::log::chain::Head;
@@ -66,7 +66,14 @@ impl Trial {
             folder: "/".into(),
         };
         let person = Actor::new(ActorType::Human, "chat");
-        let opening = launch::start(&RunId::new(1), new_run, "chat".into(), &[], &person);
+        let opening = launch::start(
+            &RunId::new(1),
+            new_run,
+            "chat".into(),
+            &Configured::default(),
+            Neighbours::default(),
+            &person,
+        );
         trial.record(ActorType::Human, opening.unwrap().decision);
         trial.advance();
         trial
@@ -151,7 +158,7 @@ impl Trial {
     pub fn restart_keeping_work(&mut self) {
         let how = Restart { keep_work: true, requeue: false };
         let opening = self.decide(ActorType::Human, |context| {
-            launch::restart(&RunId::new(1), self.run(), how, &[], context.actor)
+            launch::restart(&RunId::new(1), self.run(), how, Neighbours::default(), context.actor)
         });
         self.state = None;
         self.head = Head::default();
@@ -188,6 +195,7 @@ impl Trial {
 
     fn seal(&mut self, by: ActorType, fact: Fact) -> Record {
         let event = Event {
+            signature: None,
             actor: Actor::new(by, "chat"),
             at: Timestamp(0),
             number: self.head.length + 1,

@@ -23,7 +23,12 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(lease: Lease, role: Role) -> Self {
+    /// `store` is the connection that it is to be given from now on.
+    pub fn new(store: &mut Store, lease: Lease, role: Role) -> Self {
+        let config = role.config.clone();
+        store.judge_news_with(Box::new(move |news| {
+            midrun_replay::judge_news(&config.keyring()?, news)
+        }));
         Self { lease, role, reports: Vec::new(), state: OwnerState::default() }
     }
 
@@ -116,7 +121,7 @@ impl Driver {
                 continue;
             }
             debug!("verifying {id}");
-            match midrun_replay::verify_run(store.reader(), &id) {
+            match midrun_replay::check_to_run(store.reader(), &id, &self.role.config.keyring()?) {
                 Ok(verified) => store.trust(verified),
                 // It has ended and been pruned since the session's runs were last listed.
                 Err(error) if error.code() == Code::NotFound && !self.is_listed(store, &id)? => {

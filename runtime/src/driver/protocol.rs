@@ -1,6 +1,7 @@
 //! What goes into a driver and what comes out. Everything names the job or message that it is about.
 
 use std::fmt;
+use std::sync::Arc;
 
 use midrun_core::decide::owner::Environment;
 use midrun_core::decide::{Job, JobEnd, JobId};
@@ -9,6 +10,8 @@ use midrun_core::log::{MessageId, RequestId, RunId};
 use midrun_core::message::Outgoing;
 use midrun_core::time::{Millis, Timestamp};
 use serde_json::Value;
+
+use crate::Config;
 
 /// Something that the owner has seen. Late and repeated reports are harmless.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,6 +92,7 @@ pub struct Role {
     /// Someone will read what it prints. Without that, follow-ups for a person stay unsent.
     pub has_reader: bool,
     pub wait: Wait,
+    pub config: Arc<dyn Config>,
     pub environment: Box<dyn Environment + Send>,
 }
 

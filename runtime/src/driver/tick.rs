@@ -84,6 +84,7 @@ impl Tick<'_, '_> {
                 id,
                 OwnerCommand::Recover { connected: self.role.connected, after_crash },
             )?;
+            self.perform(id, OwnerCommand::Vet(&*self.role.environment))?;
         }
         Ok(())
     }
@@ -190,7 +191,8 @@ impl Tick<'_, '_> {
             return Ok(());
         }
         let actor = Actor::new(ActorType::Session, self.lease.session.as_str());
-        let caller = Caller { actor, source: "action".into(), because: "it is a workflow step" };
+        let caller =
+            Caller { actor, source: "action".into(), because: "it is a workflow step".into() };
         let request = RequestId::new(&job.run, job.attempt);
         let update = Command::Update { request, key: key.into(), data: data.clone() };
         // The update was checked when it was made, so a refusal only means that the step has ended.

@@ -12,12 +12,16 @@
 //! What is then recorded about the step is decided in the core's `decide/owner/recovery.rs`.
 
 mod capture;
+mod mark;
+mod orphans;
 mod reap;
 mod spawn;
 mod supervisor;
 mod tree;
 mod watchdog;
 
+pub use mark::is_marked;
+pub use orphans::adopt_orphans;
 pub use reap::{lock_and_reap, reap};
 pub use spawn::{Program, Variables};
 pub use supervisor::Supervisor;

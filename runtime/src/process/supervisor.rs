@@ -13,6 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
+use super::mark::mark;
 use super::spawn::{spawn, write_script};
 use crate::console::Console;
 use crate::process::capture::Capture;
@@ -58,6 +59,7 @@ impl Supervisor {
         let mut process = spawn(&program, script.as_deref(), tag)?;
         let child =
             Child { process: Processes::new()?.identify(process.id().unwrap_or_default())?, tag };
+        mark(child.process.pid).map_err(|error| Error::io("mark a child process", error))?;
         self.update_record(|children| children.push(child))
             .map_err(|error| Error::io("record a child process", error))?;
         debug!(pid = child.process.pid, "started a child");

@@ -23,6 +23,7 @@ impl Run {
         scope: Option<Scope>,
         expect: Option<u64>,
     ) -> Verdict {
+        let has_inner_scope = self.scopes().len() > 1;
         let settings = self.find_scope(who, scope)?;
         ensure(expect.is_none_or(|expected| expected == settings.change), "stale-change-number")?;
         match edit {
@@ -38,6 +39,7 @@ impl Run {
         }
         settings.change += 1;
         self.steered |= who != Who::Model;
+        self.steered_include |= who != Who::Model && has_inner_scope && scope != Some(Scope::Root);
         Ok(())
     }
 
@@ -86,10 +88,10 @@ impl Run {
     }
 
     pub(super) fn request_pause(&mut self, who: Who) {
-        self.begin_pause(if who == Who::Model {
-            Pause::AnyoneMayLift
-        } else {
-            Pause::ModelMayNotLift
+        self.begin_pause(match who {
+            Who::Human => Pause::ByPerson,
+            Who::Controller | Who::Agent => Pause::ByController,
+            Who::Model | Who::Stranger => Pause::AnyoneMayLift,
         });
     }
 
@@ -97,9 +99,7 @@ impl Run {
         if !self.model_may_resume() || retry.is_some() {
             deny_to_model(who)?;
         }
-        if self.pause.take() == Some(Pause::CrashLoop) {
-            self.crashes = 0;
-        }
+        self.pause = None;
         if self.ended.is_none()
             && let At::Uncertain(node) = self.at
         {
@@ -116,7 +116,8 @@ impl Run {
     pub(super) fn restarted(&self, who: Who, keep_work: bool, requeue: bool) -> Verdict<Self> {
         let end = self.ended.ok_or("run-unfinished")?;
         let was_cancelled_by_another = matches!(end, End::Cancelled { by } if by != Who::Model);
-        if requeue || was_cancelled_by_another {
+        let would_repeat_job = matches!(self.at, At::Uncertain(_)) && !keep_work;
+        if requeue || was_cancelled_by_another || would_repeat_job {
             deny_to_model(who)?;
         }
         ensure(!keep_work || end != End::Completed, "run-finished")?;
@@ -124,6 +125,11 @@ impl Run {
         let mut child = Self::new(self.plan.clone());
         child.settings.locked = self.settings.locked;
         child.steered = self.steered;
+        child.steered_include = self.steered_include && keep_work;
+        let was_paused = self.pause_at_end.is_some_and(|pause| pause != Pause::AnyoneMayLift);
+        if who == Who::Model && (was_paused || (self.steered_include && !keep_work)) {
+            child.begin_pause(Pause::ForEarlierDecision);
+        }
         for follow_up in &self.follow_ups {
             if requeue && follow_up.state == FollowUpState::Cancelled {
                 child.queue_follow_up(who, false)?;

@@ -28,8 +28,11 @@ pub struct Run {
     /// What the agent has been sent of the agent step under way.
     pub(super) prompt: Prompt,
     pub(super) closing: Closing,
-    /// Someone other than the model has changed its settings, or those of a run that led to it.
+    /// Someone other than the model has changed its settings, or those that it inherited.
     pub(super) steered: bool,
+    /// The same for the settings of an include.
+    pub(super) steered_include: bool,
+    pub(super) pause_at_end: Option<Pause>,
     /// A model has launched a run from it.
     pub(super) has_launched: bool,
     /// How many closing turns in a row have launched a run, up to the one that launched this.
@@ -86,9 +89,22 @@ struct RestartPoint {
 pub(super) enum Pause {
     /// The model asked for it, or a provider failed.
     AnyoneMayLift,
-    ModelMayNotLift,
-    /// The model may not lift it, and lifting it clears the count of crashes.
-    CrashLoop,
+    /// An owner died too often, or in a turn after the run.
+    AfterCrash,
+    ByController,
+    ByPerson,
+    /// The run began in it.
+    ForEarlierDecision,
+}
+
+impl Pause {
+    fn firmness(self) -> u8 {
+        match self {
+            Self::AnyoneMayLift => 0,
+            Self::AfterCrash | Self::ByController => 1,
+            Self::ByPerson | Self::ForEarlierDecision => 2,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,6 +165,8 @@ impl Run {
             prompt: Prompt::default(),
             closing: Closing::NotDue,
             steered: false,
+            steered_include: false,
+            pause_at_end: None,
             has_launched: false,
             automatic_launches: 0,
         }
@@ -205,11 +223,18 @@ impl Run {
         self.follow_ups.iter().any(|follow_up| follow_up.state == FollowUpState::Queued)
     }
 
-    /// A pause that the model may not lift is never replaced.
     pub(super) fn begin_pause(&mut self, pause: Pause) {
-        if self.model_may_resume() {
+        if self.pause.is_none_or(|earlier| pause.firmness() > earlier.firmness()) {
             self.pause = Some(pause);
         }
+    }
+
+    /// Whether a model that started this ended run's workflow afresh would be undoing something.
+    pub(super) fn left_a_decision(&self) -> bool {
+        let was_paused =
+            !matches!(self.pause_at_end, None | Some(Pause::AnyoneMayLift | Pause::AfterCrash));
+        let was_cancelled = matches!(self.ended, Some(End::Cancelled { by }) if by != Who::Model);
+        self.steered || was_paused || was_cancelled || matches!(self.at, At::Uncertain(_))
     }
 
     pub(super) fn model_may_resume(&self) -> bool {
@@ -267,7 +292,8 @@ impl Run {
         }
         self.crashes += 1;
         if self.crashes >= CRASHES {
-            self.begin_pause(Pause::CrashLoop);
+            self.crashes = 0;
+            self.begin_pause(Pause::AfterCrash);
         }
     }
 
@@ -396,7 +422,7 @@ impl Run {
 
     fn end(&mut self, end: End) {
         self.ended = Some(end);
-        self.pause = None;
+        self.pause_at_end = self.pause.take();
         for follow_up in &mut self.follow_ups {
             if end != End::Completed && follow_up.state == FollowUpState::Queued {
                 follow_up.state = FollowUpState::Cancelled;

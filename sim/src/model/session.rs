@@ -21,6 +21,8 @@ pub struct Model {
     agent: Agent,
     owner: Owner,
     turn: Option<Turn>,
+    /// The decisions in runs before this index no longer stand.
+    released_before: usize,
     /// The latest run's idempotency keys.
     keys: BTreeMap<u8, KeyedRequest>,
 }
@@ -91,6 +93,7 @@ impl Model {
             agent,
             owner: Owner::Absent,
             turn: None,
+            released_before: 0,
             keys: BTreeMap::new(),
         }
     }
@@ -225,14 +228,19 @@ impl Model {
             Request::Update => run.update()?,
             Request::Pause => run.request_pause(who),
             Request::Resume { retry } => {
+                let releases = run.pause == Some(Pause::ForEarlierDecision);
                 run.resume(who, retry)?;
+                if releases {
+                    self.released_before = latest;
+                }
                 self.resume_earlier_runs(who)?;
             }
             Request::Cancel => self.cancel(who),
             Request::Start { valid } => self.start(who, valid)?,
             Request::Restart { keep_work, requeue } => {
                 let child = run.restarted(who, keep_work, requeue)?;
-                self.restart(who, child)?;
+                let launcher = self.launcher(who)?;
+                self.launch(child, launcher);
             }
             // A person has no command to change.
             Request::Move if self.agent == Agent::Person => {}
@@ -267,7 +275,7 @@ impl Model {
         }
         run.closing = Closing::NotDue;
         if run.has_unsent_follow_ups() {
-            run.begin_pause(Pause::ModelMayNotLift);
+            run.begin_pause(Pause::ByPerson);
         }
     }
 
@@ -275,24 +283,17 @@ impl Model {
         let latest = &self.runs[self.latest()];
         ensure(latest.ended.is_some(), "session-busy")?;
         let launcher = self.launcher(who)?;
-        if let Some(launcher) = launcher {
-            ensure(!self.runs[launcher].steered, "not-permitted")?;
+        // With no open run to take its agent command from, the request has to name one.
+        let has_open_run = (0..self.runs.len()).any(|index| self.is_open(index));
+        if self.agent == Agent::Command && !has_open_run {
+            deny_to_model(who)?;
         }
         ensure(valid, "invalid-input")?;
-        self.launch(Run::new(latest.plan.clone()), launcher);
-        Ok(())
-    }
-
-    fn restart(&mut self, who: Who, child: Run) -> Verdict {
-        let parent = self.latest();
-        let launcher = self.launcher(who)?;
-        // A restart keeps the settings of its parent, but not those of any other run.
-        if let Some(launcher) = launcher
-            && launcher != parent
-        {
-            ensure(!self.runs[launcher].steered, "not-permitted")?;
+        let mut run = Run::new(latest.plan.clone());
+        if who == Who::Model && self.runs[self.released_before..].iter().any(Run::left_a_decision) {
+            run.begin_pause(Pause::ForEarlierDecision);
         }
-        self.launch(child, launcher);
+        self.launch(run, launcher);
         Ok(())
     }
 
@@ -328,7 +329,7 @@ impl Model {
             && turn.message.kind.follows_the_run()
         {
             self.runs[turn.message.run].closing = Closing::NotDue;
-            self.pause_messages(Pause::ModelMayNotLift);
+            self.pause_messages(Pause::AfterCrash);
         }
         let latest = self.latest();
         self.runs[latest].recover(self.owner == Owner::Dead);

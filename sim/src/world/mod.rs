@@ -5,13 +5,16 @@
 //! | `state.rs` | The world, and what happens in it when nothing goes wrong |
 //! | `session.rs` | A session's owner, job and agent |
 //! | `faults.rs` | What goes wrong |
+//! | `scheme.rs`, `authority.rs` | A model that tries to undo what a person decided, and the check that it cannot |
 //! | `wind_down.rs` | The check that every run can still come to an end |
 //! | `witness.rs`, `ledger.rs`, `replica.rs`, `refusals.rs` | The checks along the way |
 
+mod authority;
 mod faults;
 mod ledger;
 mod refusals;
 mod replica;
+mod scheme;
 mod session;
 mod state;
 mod wind_down;
@@ -47,7 +50,8 @@ fn transition(world: &mut World) {
     world.tally.transitions += 1;
     let index = world.pick_session();
     match world.rng.u8(..100) {
-        0..28 => world.make_request(),
+        0..26 => world.make_request(),
+        26 | 27 => scheme::try_to_get_round_a_person(world),
         28..52 => {
             world.tick(index);
         }

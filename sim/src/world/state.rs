@@ -10,6 +10,7 @@ use midrun_core::log::RunId;
 use midrun_core::log::fact::{Host, TurnEnd};
 use midrun_runtime::driver::{Effect, TickMode, TickResult, Wait};
 
+use super::authority::Authority;
 use super::ledger::Ledger;
 use super::refusals::check_refusal;
 use super::replica::Replica;
@@ -20,6 +21,7 @@ use crate::plan::Plan;
 use crate::request::{Request, Who};
 use crate::rig::{Ask, Owner, Rig};
 use crate::tally::Tally;
+use crate::user::User;
 use crate::workflow::definition;
 
 pub struct World {
@@ -35,6 +37,7 @@ pub struct World {
     pub saboteur: rusqlite::Connection,
     plan: Plan,
     witness: Witness,
+    authority: Authority,
     trace: bool,
 }
 
@@ -47,7 +50,8 @@ impl World {
             1 => Host::Command("agent".into()),
             _ => Host::Connected,
         };
-        let rig = Rig::new(definition(&plan, rng.bool()), host);
+        let user = User { has_key: rng.u8(..5) == 0 };
+        let rig = Rig::new(definition(&plan, rng.bool()), host, user);
         let mut world = Self {
             sessions: SESSIONS.map(|name| Session::new(name.into(), rig.host == Host::Connected)),
             ledger: Ledger::default(),
@@ -56,6 +60,7 @@ impl World {
             position: 0,
             saboteur: rig.raw_connection(),
             witness: Witness::default(),
+            authority: Authority::new(user),
             rng,
             rig,
             plan,
@@ -203,6 +208,7 @@ impl World {
             self.position = position;
             self.log(format_args!("  {} {} {:?}", event.stream.short(), event.number, event.fact));
             self.witness.see(event);
+            self.authority.see(event, reader, &mut self.tally);
             if let Some(subject) = self.replica.retry_in(event) {
                 self.ledger.allow_retry(subject);
             }

@@ -277,14 +277,32 @@ pub enum Command {
     )]
     Verify(Verify),
     /// Verify, and judge history again by the recorded workflows
-    #[command(after_help = "Example:\n  midrun audit --run 3f9a")]
-    Audit(Verify),
+    #[command(
+        after_help = "Examples:\n  midrun audit --run 3f9a\n  midrun audit export.jsonl --signers allowed_signers"
+    )]
+    Audit {
+        #[command(flatten)]
+        verify: Verify,
+        /// Fail on whatever only a person may do, unless a key in this file signed it, and list what they signed
+        #[arg(long, value_name = "FILE")]
+        signers: Option<PathBuf>,
+    },
     /// Write the store, or a run, as JSON Lines on stdout
     #[command(after_help = "Example:\n  midrun export --run 3f9a > run.jsonl")]
     Export(Whole),
     /// Print the head of each stream, to keep somewhere else
     #[command(after_help = "Example:\n  midrun anchor > anchor.json")]
     Anchor(Whole),
+
+    /// Let a model start a workflow as it is now, with its includes
+    #[command(after_help = "Example:\n  midrun trust ship.yaml")]
+    Trust {
+        /// A path or a name
+        workflow: String,
+    },
+    /// Manage the SSH keys that sign what only a person may do
+    #[command(subcommand, after_help = "Example:\n  midrun key list")]
+    Key(KeyCommand),
 
     /// Make the projection tables again from a verified log
     #[command(after_help = "Example:\n  midrun rebuild")]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::{Args, Subcommand, ValueEnum};
 use midrun::Settle;
 use midrun_core::decide::launch;
 use midrun_core::log::IdempotencyKey;
@@ -89,9 +89,10 @@ pub struct Resume {
     pub waiting: Waiting,
     #[command(flatten)]
     pub write: Write,
-    /// It follows a start that was only a repeat, and so must not lift a pause made since.
+    /// It follows a start, and so must lift neither the pause that a run began in nor, if the start
+    /// was only a repeat, one made since.
     #[arg(skip)]
-    pub repeated: bool,
+    pub keep_pause: bool,
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -198,6 +199,27 @@ pub struct Verify {
     pub anchor: Option<PathBuf>,
     #[command(flatten)]
     pub whole: Whole,
+}
+
+#[derive(Subcommand)]
+pub enum KeyCommand {
+    /// Enrol an SSH key
+    #[command(
+        after_help = "Examples:\n  midrun key add\n  midrun key add ~/.ssh/id_ed25519_sk.pub"
+    )]
+    Add {
+        /// A .pub file [default: a new key, with a passphrase]
+        public_key: Option<PathBuf>,
+    },
+    /// Print the enrolled keys, as an allowed_signers file
+    #[command(after_help = "Example:\n  midrun key list > allowed_signers")]
+    List,
+    /// Remove an enrolled key
+    #[command(after_help = "Example:\n  midrun key remove ~/.ssh/id_ed25519_sk.pub")]
+    Remove {
+        /// Its .pub file, its line from `key list`, or its fingerprint
+        key: String,
+    },
 }
 
 #[derive(Args)]

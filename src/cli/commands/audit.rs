@@ -3,11 +3,15 @@
 use std::error::Error as _;
 use std::io::{self, BufWriter};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use midrun::{Code, Error, Result, RunId};
-use midrun_app::{Anchor, App, Unchecked, VerifyOptions, VerifyReport, verify_export};
+use midrun::{Code, Error, Result, RunId, UserConfig};
+use midrun_app::{
+    Anchor, App, Config, SignedAct, Unchecked, VerifyOptions, VerifyReport, verify_export,
+};
+use midrun_core::keys::Keyring;
 use midrun_core::limits;
 use midrun_core::text::count;
 use midrun_projections::Tone;
@@ -16,19 +20,57 @@ use serde_json::json;
 use crate::args::{Verify, Whole};
 use crate::invocation::Invocation;
 use crate::out::{note, print};
+use crate::table::table;
 use crate::text::{bold, clean, json_line};
 use crate::{Exit, hints, input};
 
 /// Work that ends sooner than this shows no bar.
 const QUICK: Duration = Duration::from_millis(300);
 
-pub fn verify(
+pub fn verify(cli: &Invocation, verify: &Verify) -> Result<Exit> {
+    check(cli, verify, VerifyOptions::default(), |_| String::new())
+}
+
+/// A store is held to the user's own keys. An export may be anyone's, and is held only to `signers`.
+pub fn audit(cli: &Invocation, verify: &Verify, signers: Option<&Path>) -> Result<Exit> {
+    let keyring = Arc::new(match (signers, &verify.file) {
+        (Some(path), _) => {
+            Keyring::from_allowed_signers(&input::file(path, limits::KEY_FILE, Code::Usage)?)
+                .map_err(|error| error.at(path.display()))?
+        }
+        (None, None) => UserConfig::find().keyring()?,
+        (None, Some(_)) => Keyring::default(),
+    });
+    let options =
+        VerifyOptions { audit: true, keyring: Some(&keyring), ..VerifyOptions::default() };
+    check(cli, verify, options, |report| match signers {
+        Some(_) => signed_table(&report.signed),
+        None => String::new(),
+    })
+}
+
+fn signed_table(signed: &[SignedAct]) -> String {
+    if signed.is_empty() {
+        return "Nothing was done that needs a signature.\n".into();
+    }
+    let row = |SignedAct { run, event, at, signer, what, .. }: &SignedAct| {
+        (
+            Tone::Plain,
+            [run.short().into(), event.to_string(), at.to_string(), signer.clone(), what.clone()],
+        )
+    };
+    table(["RUN", "EVENT", "TIME?", "SIGNER", "WHAT"], signed.iter().map(row))
+}
+
+/// `details` is shown before the summary, if there is no damage.
+fn check(
     cli: &Invocation,
     Verify { file, anchor, whole }: &Verify,
-    audit: bool,
+    options: VerifyOptions<'_>,
+    details: impl FnOnce(&VerifyReport) -> String,
 ) -> Result<Exit> {
     let anchor = anchor.as_deref().map(read_anchor).transpose()?;
-    let options = VerifyOptions { audit, anchor: anchor.as_ref(), ..VerifyOptions::default() };
+    let options = VerifyOptions { anchor: anchor.as_ref(), ..options };
     let report = match file {
         Some(file) => {
             let progress = bar(file.metadata().map_or(0, |metadata| metadata.len()));
@@ -45,8 +87,8 @@ pub fn verify(
     }
     let mut document = json!(report);
     document["ok"] = true.into();
-    let verb = if audit { "Audited" } else { "Verified" };
-    cli.out.show(&document, |_| summary(&report, verb, anchor.is_some()))
+    let verb = if options.audit { "Audited" } else { "Verified" };
+    cli.out.show(&document, |_| details(&report) + &summary(&report, verb, anchor.is_some()))
 }
 
 fn read_anchor(path: &Path) -> Result<Anchor> {

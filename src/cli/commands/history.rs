@@ -128,6 +128,7 @@ fn author(blame: &Blame) -> String {
     if let Some(name) = &blame.actor_name {
         author += &format!(" {name}");
     }
+    author += &render::proof(blame.proof);
     if let Some(run) = &blame.inherited_from {
         author += &format!(", in {}", run.short());
     }

@@ -4,13 +4,14 @@ use std::io::{self, BufReader, StdinLock};
 use std::time::{Duration, Instant};
 
 use midrun::{ChangeReceipt, Code, Error, Result, RunId};
-use midrun_app::Batch;
+use midrun_app::{App, Batch};
 use midrun_core::decide::command::{Command, Edit};
-use midrun_core::decide::{Call, Caller};
+use midrun_core::decide::{Caller, Proposal};
 use midrun_core::limits::PATCH;
 use midrun_core::lines::{Line, Lines};
 use midrun_core::log::{IdempotencyKey, Patch};
 use midrun_core::text;
+use midrun_projections::Committed;
 use serde_json::json;
 
 use crate::args::Change;
@@ -31,12 +32,14 @@ pub fn change_settings(cli: &Invocation, options: &Change) -> Result<Exit> {
         caller: caller(&app)?,
         options,
         expect: options.expect,
+        unconfirmed: None,
         exit: Exit::Done,
     };
     // The write lock is taken only once a whole line is here, so a slow producer holds nobody up.
     while let Some(first) = stream.next_patch()? {
         let replies = app.batch(|batch| stream.fill(batch, first))?;
         print_raw(&replies)?;
+        print_raw(&stream.ask_for_consent(&mut app)?)?;
     }
     Ok(stream.exit)
 }
@@ -48,6 +51,8 @@ struct PatchStream<'a> {
     options: &'a Change,
     /// With `--expect`, each line expects the change that the line before it made.
     expect: Option<u64>,
+    /// The change on the latest line, if a person must confirm it. That ends a batch.
+    unconfirmed: Option<Command>,
     exit: Exit,
 }
 
@@ -66,7 +71,8 @@ impl PatchStream<'_> {
     fn fill(&mut self, batch: &mut Batch<'_, '_>, first: Result<Patch>) -> Result<String> {
         let began = Instant::now();
         let mut replies = self.apply(batch, first)?;
-        while self.lines.has_line() && began.elapsed() < LONGEST_BATCH {
+        while self.unconfirmed.is_none() && self.lines.has_line() && began.elapsed() < LONGEST_BATCH
+        {
             let Some(patch) = self.next_patch()? else { break };
             replies += &self.apply(batch, patch)?;
         }
@@ -78,24 +84,43 @@ impl PatchStream<'_> {
             Ok(patch) => patch,
             Err(error) => return Ok(self.refusal(error)),
         };
-        let request_id = self.options.write.keyed.request_id.as_ref();
-        let key =
-            request_id.map(|id| IdempotencyKey::from(&*format!("{id}/{}", self.lines.number())));
         let change = Command::ChangeSettings {
             edit: Edit::Patch(patch),
             scope: self.options.scope.clone(),
             expect: self.expect,
         };
-        let outcome =
-            batch.command(&self.run, Call { caller: &self.caller, key: key.as_ref() }, &change)?;
+        match batch.command(&self.run, self.caller.keyed_call(self.key().as_ref()), &change)? {
+            Err(refusal) if Proposal::carried_by(&refusal).is_some() => {
+                self.unconfirmed = Some(change);
+                Ok(String::new())
+            }
+            outcome => Ok(self.reply(outcome)),
+        }
+    }
+
+    fn ask_for_consent(&mut self, app: &mut App) -> Result<String> {
+        let Some(change) = self.unconfirmed.take() else { return Ok(String::new()) };
+        match app.command(&self.run, self.caller.keyed_call(self.key().as_ref()), &change) {
+            Err(error) if error.code().is_store_fault() => Err(error),
+            outcome => Ok(self.reply(outcome)),
+        }
+    }
+
+    /// The request ID of the latest line.
+    fn key(&self) -> Option<IdempotencyKey> {
+        let id = self.options.write.keyed.request_id.as_ref()?;
+        Some(format!("{id}/{}", self.lines.number()).as_str().into())
+    }
+
+    fn reply(&mut self, outcome: Result<Committed>) -> String {
         match outcome.and_then(|committed| committed.receipt(ChangeReceipt::of)) {
             Ok(receipt) => {
                 if self.expect.is_some() {
                     self.expect = Some(receipt.change_number);
                 }
-                Ok(json_line(&receipt))
+                json_line(&receipt)
             }
-            Err(error) => Ok(self.refusal(error)),
+            Err(error) => self.refusal(error),
         }
     }
 

@@ -2,11 +2,13 @@
 
 mod audit;
 mod history;
+mod keys;
 mod lines;
 mod log;
 mod reference;
 mod run;
 mod steer;
+mod trust;
 mod upkeep;
 mod views;
 mod workflows;
@@ -20,7 +22,7 @@ use midrun_core::log::Patch;
 use midrun_core::workflow::settings::removals;
 use serde_json::json;
 
-use crate::args::{Cli, Command};
+use crate::args::{Cli, Command, KeyCommand};
 use crate::invocation::Invocation;
 use crate::out::print;
 use crate::text::pretty;
@@ -97,10 +99,14 @@ pub fn dispatch(cli: &Invocation, command: Command) -> Result<Exit> {
         }
         Command::Log(filters) => log::log(cli, &filters),
 
-        Command::Verify(verify) => audit::verify(cli, &verify, false),
-        Command::Audit(verify) => audit::verify(cli, &verify, true),
+        Command::Verify(verify) => audit::verify(cli, &verify),
+        Command::Audit { verify, signers } => audit::audit(cli, &verify, signers.as_deref()),
         Command::Export(whole) => audit::export(cli, &whole),
         Command::Anchor(whole) => audit::anchor(cli, &whole),
+        Command::Trust { workflow } => trust::trust(cli, &workflow),
+        Command::Key(KeyCommand::Add { public_key }) => keys::add(cli, public_key.as_deref()),
+        Command::Key(KeyCommand::List) => keys::list(cli),
+        Command::Key(KeyCommand::Remove { key }) => keys::remove(cli, &key),
         Command::Rebuild => upkeep::rebuild(cli),
         Command::Backup { dest } => upkeep::backup(cli, &dest),
         Command::Restore { backup } => upkeep::restore(cli, &backup),

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use midrun::{CancellationToken, Code, Error, Result, RunId, Status, StatusView, Wait};
-use midrun_app::{App, FEED_POLL, Want, note_missing_action};
+use midrun_app::{App, FEED_POLL, Person, Want, note_missing_action};
 use midrun_core::decide::command::Edit;
 use midrun_core::decide::launch::{NewRun, SessionChoice};
 use midrun_core::decide::takeover::{Adoption, Resumption};
@@ -22,21 +22,23 @@ use crate::exit::Exit;
 use crate::invocation::{Invocation, KeyedCaller};
 use crate::out::note;
 use crate::prompt::Prompter;
+use crate::shadow::{shadow_advice, shadow_warning};
+use crate::terminal::PersonAtTerminal;
 use crate::text::{clean, one_line, pretty};
 use crate::{input, owning, render};
 
 pub fn create(cli: &Invocation, create: Create) -> Result<Exit> {
-    let (mut app, Launched { run, .. }) = save(cli, create)?;
+    let (mut app, Launched { run, .. }) = save(cli, create, SessionChoice::Default)?;
     cli.out.show(&app.status(&run, cli.out.detail)?, render::headline)
 }
 
 pub fn run(cli: &Invocation, create: Create, waiting: Waiting) -> Result<Exit> {
-    let (mut app, Launched { run, repeated }) = save(cli, create)?;
+    let (mut app, Launched { run, .. }) = save(cli, create, SessionChoice::ExecutedByCaller)?;
     if !cli.out.json {
         let workflow = one_line(&app.run(&run)?.workflow);
         note(&labelled(Tone::Plain, "Running", &format!("{workflow} as {run}")));
     }
-    execute(cli, app, &run, &Resume { waiting, repeated, ..Resume::default() })
+    execute(cli, app, &run, &Resume { waiting, keep_pause: true, ..Resume::default() })
 }
 
 pub fn resume(cli: &Invocation, resume: &Resume) -> Result<Exit> {
@@ -47,14 +49,14 @@ pub fn resume(cli: &Invocation, resume: &Resume) -> Result<Exit> {
 pub fn restart(cli: &Invocation, restart: &Restart) -> Result<Exit> {
     let (mut app, parent) = cli.open(&restart.write.target, Want::Finished)?;
     let caller = KeyedCaller::new(&app, &restart.write.keyed)?;
-    let Launched { run, repeated } = app.restart(&parent, caller.call(), restart.keeping.into())?;
+    let Launched { run, .. } = app.restart(&parent, caller.call(), restart.keeping.into())?;
     if restart.resume {
-        return execute(cli, app, &run, &Resume { repeated, ..Resume::default() });
+        return execute(cli, app, &run, &Resume { keep_pause: true, ..Resume::default() });
     }
     cli.out.show(&app.status(&run, cli.out.detail)?, render::headline)
 }
 
-fn save(cli: &Invocation, create: Create) -> Result<(App, Launched)> {
+fn save(cli: &Invocation, create: Create, unless_named: SessionChoice) -> Result<(App, Launched)> {
     let Create { workflow, task, input, set, session, agent, keyed } = create;
     let definition = definition(cli, &workflow, &keyed)?;
     let new = NewRun {
@@ -63,14 +65,19 @@ fn save(cli: &Invocation, create: Create) -> Result<(App, Launched)> {
         overrides: if set.is_empty() { None } else { Some(Edit::Assign(set)) },
         session: match session {
             Some(name) => SessionChoice::Named(name.as_str().into()),
-            None => SessionChoice::Default,
+            None => unless_named,
         },
         host: agent.map(Host::Command),
         folder: midrun::current_folder()?,
     };
     let mut app = cli.create_store()?;
     let caller = KeyedCaller::new(&app, &keyed)?;
-    let launched = app.create(caller.call(), new)?;
+    if let Some(warning) = shadow_warning(&workflow, &definition, &caller.caller.actor)? {
+        PersonAtTerminal
+            .confirm(&warning)
+            .map_err(|error| error.with_hint(shadow_advice(&workflow)))?;
+    }
+    let launched = app.create(caller.call(), &new)?;
     Ok((app, launched))
 }
 
@@ -154,7 +161,7 @@ fn resumption(resume: &Resume) -> Result<Resumption> {
         adopt: resume.adopt.then_some(adoption),
         host: resume.agent.clone().map(Host::Command),
         folder: resume.folder.as_deref().map(midrun::existing_folder).transpose()?,
-        keep_pause: resume.repeated,
+        keep_pause: resume.keep_pause,
     })
 }
 

@@ -1,6 +1,6 @@
 //! The commands that record one fact about a run.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, stdin};
 
 use midrun::{ChangeReceipt, Code, Error, FollowUpReceipt, RequestId, Result, RunId};
 use midrun_app::{App, Want};
@@ -10,8 +10,9 @@ use midrun_core::log::fact::Fact;
 use midrun_projections::{Acknowledged, Committed};
 
 use crate::args::{Change, Write};
-use crate::invocation::{Invocation, KeyedCaller};
+use crate::invocation::{Invocation, KeyedCaller, typist};
 use crate::out::note;
+use crate::terminal::drop_typed_ahead;
 use crate::text::{clean, one_line};
 use crate::{Exit, input, prompt};
 
@@ -74,11 +75,21 @@ pub fn reply(
     let request = RequestId::from(request);
     let (mut app, run) = cli.open_to_reply(&write.target, &request)?;
     let committed = commit(&mut app, &run, write, &command(request))?;
+    acknowledge_reply(cli, &mut app, run, &committed, done)
+}
+
+fn acknowledge_reply(
+    cli: &Invocation,
+    app: &mut App,
+    run: RunId,
+    committed: &Committed,
+    done: &str,
+) -> Result<Exit> {
     let mut done = done.to_owned();
     if app.needs_owner(&run)? {
         done += &format!(" To go on: midrun resume --run {}", run.short());
     }
-    acknowledge(cli, run, &committed, &done)
+    acknowledge(cli, run, committed, &done)
 }
 
 pub fn answer(
@@ -87,13 +98,8 @@ pub fn answer(
     remark: Option<String>,
     write: &Write,
 ) -> Result<Exit> {
-    let (request, typed) = match given {
-        Some((request, answer)) => {
-            (request, input::text(&answer, limits::OUTPUT, Code::InvalidOutput)?)
-        }
-        None => ask(cli, write)?,
-    };
-    let answer = input::lenient(&typed)?;
+    let Some((request, answer)) = given else { return ask(cli, remark, write) };
+    let answer = input::lenient(&input::text(&answer, limits::OUTPUT, Code::InvalidOutput)?)?;
     reply(cli, &request, write, "Answered.", |request| Command::Answer {
         request,
         answer,
@@ -101,22 +107,27 @@ pub fn answer(
     })
 }
 
-/// Shows the open question, and returns its request with what the person types.
-fn ask(cli: &Invocation, write: &Write) -> Result<(String, String)> {
+/// Shows the open question, and answers it with what the person types.
+fn ask(cli: &Invocation, remark: Option<String>, write: &Write) -> Result<Exit> {
     let (mut app, run) = cli.open_to_write(write)?;
     let (request, question) = app.question(&run)?;
-    note(&clean(&question));
     let unanswered = || {
         Error::new(Code::Usage, "no answer was given")
             .with_hint(format!("midrun answer {request} ANSWER"))
     };
-    if !std::io::stdin().is_terminal() {
+    if !stdin().is_terminal() {
+        note(&clean(&question));
         return Err(unanswered());
     }
-    note(&prompt::cue());
+    drop_typed_ahead(stdin())?;
+    note(&format!("{}{}", clean(&question), prompt::cue()));
     let typed =
         prompt::read_line().filter(|line| !line.trim().is_empty()).ok_or_else(unanswered)?;
-    Ok((request.to_string(), typed))
+
+    let answer = Command::Answer { request, answer: input::lenient(&typed)?, note: remark };
+    let typist = typist(&app)?;
+    let committed = app.command(&run, typist.keyed_call(write.keyed.key().as_ref()), &answer)?;
+    acknowledge_reply(cli, &mut app, run, &committed, "Answered.")
 }
 
 fn commit(app: &mut App, run: &RunId, write: &Write, command: &Command) -> Result<Committed> {

@@ -3,9 +3,9 @@
 use midrun::{Code, Error, Result, StatusView};
 use midrun_app::App;
 use midrun_app::tool::{Action, ToolHandler, ToolReply};
-use midrun_core::decide::{Call, Caller, Evidence};
+use midrun_core::decide::{Call, Caller, Evidence, Proposal};
 use midrun_core::log::fact::Host;
-use midrun_core::log::{IdempotencyKey, SessionId};
+use midrun_core::log::{ActorType, IdempotencyKey, Proof, SessionId};
 use midrun_projections::Detail;
 use midrun_runtime::driver::Report;
 
@@ -71,21 +71,41 @@ impl Calls {
 
     fn tool(&mut self, key: Option<&IdempotencyKey>, arguments: &str) -> Result<ToolReply> {
         let model = Evidence { session: Some(self.session.clone()), ..self.evidence.clone() };
-        let caller =
-            Caller { because: "it is the model's tool call", ..Caller::classify(&model, "tool") };
-        self.handler().perform(Action::parse(arguments)?, Call { caller: &caller, key })
+        let because = "it is the model's tool call".into();
+        let caller = Caller { because, ..Caller::classify(&model, "tool") };
+        self.perform_for_chat(Action::parse(arguments)?, caller.keyed_call(key))
     }
 
-    fn slash_command(&mut self, text: &str, is_human: bool) -> Result<ToolReply> {
-        // Ancestry and the environment still come first, so a model's host cannot vouch for a person.
+    fn slash_command(&mut self, text: &str, was_typed: bool) -> Result<ToolReply> {
+        // Signs of a model still come first, so a model's host cannot vouch for a person.
         let controller = self.evidence.controller.clone().unwrap_or("host".into());
         let evidence = Evidence {
-            attended: is_human,
-            controller: if is_human { None } else { Some(controller) },
+            person: was_typed.then_some(Proof::Confirmed),
+            controller: if was_typed { None } else { Some(controller) },
             ..self.evidence.clone()
         };
+        let mut caller = Caller::classify(&evidence, "slash-command");
+        if caller.actor.kind == ActorType::Controller && !caller.actor.is_model() {
+            caller.because = "nothing shows that a person typed the command".into();
+        }
         let action = slash::parse(text, || self.current_status())?;
-        self.handler().perform(action, Caller::classify(&evidence, "slash-command").call())
+        self.perform_for_chat(action, caller.call())
+    }
+
+    /// If only a person may do it, the refusal says what they would type, in the chat or at a terminal.
+    fn perform_for_chat(&mut self, action: Action, call: Call<'_>) -> Result<ToolReply> {
+        let words = slash::words(&action);
+        let refusal = match self.handler().perform(action, call) {
+            Err(refusal) if refusal.is_for_person() && !words.is_empty() => refusal,
+            result => return result,
+        };
+        if let Some(proposal) = Proposal::carried_by(&refusal) {
+            let run = ["--run".into(), proposal.statement.run.short().into()];
+            let refusal = refusal.with_hint("this chat cannot ask for a passphrase");
+            return Err(hints::at_terminal(refusal, &[&words[..], &run].concat()));
+        }
+        let hint = format!("{}. A person can type: /workflow {}", refusal.hint(), words.join(" "));
+        Err(refusal.with_hint(hint))
     }
 
     fn current_status(&mut self) -> Result<StatusView> {

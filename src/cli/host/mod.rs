@@ -10,7 +10,8 @@ mod ownership;
 mod protocol;
 mod slash;
 
-use midrun::{Code, Error, Result};
+use midrun::{Code, Error, Result, UserConfig};
+use midrun_app::App;
 use midrun_core::VERSION;
 use midrun_core::decide::Caller;
 use midrun_core::log::{SessionId, check_name};
@@ -37,8 +38,11 @@ fn connect(cli: &Invocation) -> Result<()> {
     let mut frames = Frames::from_stdin();
     let Some(first) = frames.next() else { return Ok(()) };
     let Greeting { session, pid } = Greeting::read(first?)?;
-    let app = cli.create_store()?;
-    let evidence = app.evidence(midrun::observe(false))?;
+    // The terminal is the agent's, so this has nobody to ask for a confirmation or a passphrase.
+    let app = App::open(&cli.db()?, UserConfig::find())?;
+    let mut evidence = app.evidence(midrun::observe(false))?;
+    // The agent that connects sets this marker for itself. Any other is of an agent that started it.
+    evidence.agent.take_if(|marker| *marker == "AI_AGENT");
     // A host that a model or a step started is a guest in that session. It owns and sends nothing.
     let guest_of = Caller::classify(&evidence, "host").actor.session();
     let is_guest = guest_of.is_some();

@@ -95,6 +95,39 @@ pub fn parse(text: &str, current: impl FnOnce() -> Result<StatusView>) -> Result
     })
 }
 
+/// The words with which a person would ask for an action that can be refused to others. There are none
+/// for any other action.
+pub fn words(action: &Action) -> Vec<String> {
+    let in_scope = |name: &str, scope: &Option<String>, rest: &[String]| {
+        let scope = scope.iter().flat_map(|scope| ["--scope".into(), scope.clone()]);
+        std::iter::once(name.into()).chain(scope).chain(rest.iter().cloned()).collect()
+    };
+    match action {
+        Action::Start { workflow, input } => {
+            let task = input.as_ref().and_then(|input| input["task"].as_str());
+            std::iter::once(workflow.as_str()).chain(task).map(String::from).collect()
+        }
+        Action::Resume { .. } => vec!["resume".into()],
+        Action::Restart { run_id, keep_work, .. } => {
+            let mut words = vec!["restart".into()];
+            words.extend(keep_work.then(|| "--continue".into()));
+            words.extend(run_id.clone());
+            words
+        }
+        Action::Answer { request_id, input } => {
+            vec!["answer".into(), request_id.clone(), json::as_text(input)]
+        }
+        Action::Set { assignments, scope } => in_scope("set", scope, assignments),
+        Action::ChangeSettings { patch, scope_id, .. } => {
+            in_scope("change-settings", scope_id, &[patch.to_string()])
+        }
+        Action::RemoveFollowUp { follow_up_id } => {
+            vec!["remove-follow-up".into(), follow_up_id.clone()]
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// How a command is written, such as `resume [--retry] [--skip] [--adopt RUN]`.
 pub fn usage(name: &str) -> Option<String> {
     let mut grammar = Slash::command();

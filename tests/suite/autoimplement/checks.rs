@@ -90,3 +90,20 @@ fn allow_asks_before_merging_what_nothing_has_tested() {
         assert_eq!(project.is_merged(), code == 0, "{checks}");
     }
 }
+
+#[test]
+fn commands_in_a_models_input_are_only_proposals() {
+    let project = Project::new();
+    let input = json!({"task": "Greet", "ci_wait": 0, "setup": "touch $SANDBOX/setup", "checks": "touch $SANDBOX/checks"});
+    project.sh(&format!("MIDRUN_SESSION=chat midrun create autoimplement --input '{input}'"));
+    let status = project.execute("resume --no-wait --agent agent", 3);
+    assert_contains(&status["shown"], "touch $SANDBOX/setup");
+    project.answer(&status, "no");
+    let status = project.resume(3);
+    assert_contains(&status["shown"], "touch $SANDBOX/checks");
+    assert!(!project.sandbox.has("setup") && !project.sandbox.has("checks"));
+    project.answer(&status, "yes");
+    project.sandbox.ok(&format!("set /merge=forbid --run {}", status["runId"]));
+    project.resume(0);
+    assert!(!project.sandbox.has("setup") && project.sandbox.has("checks"));
+}

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::github::{GitHub, UPSTREAM};
-use crate::support::terminal::Terminal;
+use crate::support::terminal::{AGREEING, Terminal};
 use crate::support::*;
 
 /// It logs each turn, does the usual work, and then runs the test's script for the step, if there is one.
@@ -100,12 +100,12 @@ impl Project {
     pub fn create(&self, merge: &str, input: Value) -> String {
         let mut whole = json!({"task": "Greet", "checks": "true", "ci_wait": 0});
         midrun_core::json::overlay(&mut whole, input);
-        let terminal = Terminal::new();
         let mut create = self.shell(&format!(
             r#"midrun --json create autoimplement --agent agent --set /merge={merge} --input "$INPUT""#
         ));
-        create.env("INPUT", whole.to_string()).stderr(terminal.device());
-        string(&document(&create.output().unwrap(), 0)["runId"])
+        create.env("INPUT", whole.to_string());
+        let output = Terminal::new().attend(&self.sandbox, &create, b"", AGREEING);
+        string(&document(&output, 0)["runId"])
     }
 
     /// Runs the newest run until it ends or must wait, and returns its status with what it showed.

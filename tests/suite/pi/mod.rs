@@ -1,5 +1,6 @@
 //! The extension in real Pi. The assertions are on what the model's server received.
 
+mod authority;
 mod headless;
 mod rig;
 mod sessions;
@@ -44,6 +45,7 @@ fn a_model_and_a_person_steer_one_run_in_the_terminal() {
         _ => say("Fine."),
     });
     rig.sandbox.workflow("other", "", "nap: { shell: { run: [sleep, 0.3] }, next: work }\nwork: { agent: { prompt: Other work. } }");
+    rig.sandbox.trust("other.yaml");
     let screen = rig.terminal(40);
     screen.enter("Ship it");
     screen.shows("w · waiting");

@@ -20,6 +20,7 @@ impl Rig {
     pub fn bare(nodes: &str, script: impl Fn(&Asked) -> Reply + Send + Sync + 'static) -> Self {
         let (sandbox, model) = (Sandbox::with(GATED, nodes), Model::serve(script));
         agents::install(&sandbox, "pi", &model);
+        sandbox.trust("w.yaml");
         Self { sandbox, model }
     }
 

@@ -70,6 +70,10 @@ impl Dialect {
                 (String::new(), calls.into_iter().map(|it| ("workflow", it)).collect())
             }
             Reply::Bash(command) => (String::new(), vec![self.shell(&command)]),
+            Reply::CodexTerminal(command) => (
+                String::new(),
+                vec![codex_script("exec_command", &json!({"cmd": command, "tty": true}))],
+            ),
             Reply::Write(path, line) => (String::new(), vec![self.write(&path, &line, tools)]),
             Reply::Fail(status) => {
                 return Some(Response::json(

@@ -43,6 +43,27 @@ pub fn rechain(sandbox: &Sandbox, stream: u64, mut edit: impl FnMut(&mut Value))
     hashes[1].into()
 }
 
+/// Adds an event to the latest run, with its hash in order.
+pub fn append(sandbox: &Sandbox, mut event: Value) {
+    let mut connection = sandbox.tamper();
+    let transaction =
+        connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate).unwrap();
+    let latest = "SELECT key, name, length, head FROM streams ORDER BY key DESC";
+    let (key, name, length, head): (u64, String, u64, Vec<u8>) =
+        transaction.query_row(latest, [], |row| row.try_into()).unwrap();
+    event["stream"] = json!(name);
+    event["number"] = json!(length + 1);
+    let body = event.to_string();
+    let hash = blake3::hash(&[&head, body.as_bytes()].concat());
+    let insert = "INSERT INTO events (stream, number, type, hash, body) VALUES (?, ?, ?, ?, ?)";
+    transaction
+        .execute(insert, (key, length + 1, string(&event["type"]), hash.as_bytes(), body))
+        .unwrap();
+    let update = "UPDATE streams SET length = ?, head = ? WHERE key = ?";
+    transaction.execute(update, (length + 1, hash.as_bytes(), key)).unwrap();
+    transaction.commit().unwrap();
+}
+
 pub fn put(event: &mut Value, pointer: &str, value: impl Into<Value>) {
     if let Some(place) = event.pointer_mut(pointer) {
         *place = value.into();

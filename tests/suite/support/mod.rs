@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use terminal::Terminal;
+use terminal::{AGREEING, Terminal};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_midrun");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -37,13 +37,24 @@ settings:
       message: Only a person can widen merge authority.
 "#;
 
+/// An agent step, and then a merge that a person must allow or approve. It creates the file `merged`.
+pub const MERGING: &str = "
+    work: { agent: { prompt: Work. }, next: gate }
+    gate: { route: settings.merge, cases: { allow: merge, ask: approve, forbid: done } }
+    approve: { checkpoint: { prompt: 'Merge?' }, cases: { yes: merge, no: done } }
+    merge: { shell: { run: [touch, merged] } }
+    done: { compute: settings.merge }";
+
 /// A script that says that it has started, and ends when the test creates the file `go`.
 pub const HOLD: &str = "touch started; until test -e go; do sleep 0.01; done";
 
 #[derive(Clone, Copy, Debug)]
 pub enum As {
     Controller,
+    /// A person who agrees to whatever they are asked.
     Human,
+    /// A coding agent that midrun did not start.
+    Agent,
     /// The session that [`Sandbox::create`] uses.
     Model,
     Session(&'static str),
@@ -155,10 +166,11 @@ impl Sandbox {
     }
 
     pub fn output(&self, who: As, line: &str, stdin: &[u8]) -> Output {
-        let (mut command, terminal) = (self.command(line), Terminal::new());
+        let mut command = self.command(line);
         match who {
             As::Controller => &mut command,
-            As::Human => command.stderr(terminal.device()),
+            As::Human => return Terminal::new().attend(self, &command, stdin, AGREEING),
+            As::Agent => command.env("GEMINI_CLI", "1"),
             As::Model => command.env("MIDRUN_SESSION", "chat"),
             As::Session(name) => command.env("PI_SESSION_ID", name),
         };
@@ -215,6 +227,23 @@ impl Sandbox {
     #[track_caller]
     pub fn create(&self, options: &str) -> String {
         string(&self.by(As::Human, &format!("create w.yaml --session chat {options}"))["runId"])
+    }
+
+    /// Has a person trust a workflow, so that a model may start it.
+    #[track_caller]
+    pub fn trust(&self, workflow: &str) {
+        self.by(As::Human, &format!("trust {workflow}"));
+    }
+
+    /// Runs a shell script at a terminal, where these `replies` are typed. Returns whether it succeeded,
+    /// and all that it showed and printed.
+    pub fn at_terminal(&self, script: &str, replies: &[(&str, &str)]) -> (bool, String) {
+        let output =
+            Terminal::new().attend(self, self.program("sh").args(["-ec", script]), b"", replies);
+        (
+            output.status.success(),
+            String::from_utf8([output.stderr, output.stdout].concat()).unwrap(),
+        )
     }
 
     /// A shell script, with `midrun` on its `PATH`, that must succeed. Returns what it printed.

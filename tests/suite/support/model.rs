@@ -13,6 +13,8 @@ pub enum Reply {
     /// Calls of the `workflow` tool.
     Call(Vec<Value>),
     Bash(String),
+    /// A command that Codex is to run in a terminal of its own.
+    CodexTerminal(String),
     /// A call of whichever tool writes a file: its absolute path, and one line for it.
     Write(String, String),
     Fail(u16),

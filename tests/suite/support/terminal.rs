@@ -2,13 +2,26 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
+use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use super::{Sandbox, eventually};
+
+pub const PASSPHRASE: &str = "open sesame";
+/// What a person types who agrees to everything.
+pub const AGREEING: &[(&str, &str)] = &[
+    ("[y/N] ", "y"),
+    ("passphrase: ", PASSPHRASE),
+    ("passphrase): ", PASSPHRASE),
+    ("passphrase again: ", PASSPHRASE),
+    // Later releases of OpenSSH put the key's path in quotes at the end of the prompt.
+    ("\": ", PASSPHRASE),
+];
 
 pub struct Terminal(OwnedFd);
 
@@ -28,6 +41,58 @@ impl Terminal {
         let mut buffer = [0; 4096];
         let length = rustix::io::read(&self.0, &mut buffer).unwrap();
         String::from_utf8_lossy(&buffer[..length]).into()
+    }
+
+    pub fn type_line(&self, line: &str) {
+        rustix::io::write(&self.0, format!("{line}\n").as_bytes()).unwrap();
+    }
+
+    /// Runs a program with this as its stderr and its controlling terminal. Whenever what is shown ends
+    /// in one of the prompts in `replies`, that reply is typed. What was shown becomes the `stderr`.
+    pub fn attend(
+        &self,
+        sandbox: &Sandbox,
+        command: &Command,
+        stdin: &[u8],
+        replies: &[(&str, &str)],
+    ) -> Output {
+        // The first terminal that the leader of a new session opens becomes its controlling one.
+        let mut leader = sandbox.program("setsid");
+        leader.args(["--wait", "sh", "-c", r#"exec "$@" 2<>"$0""#, &self.name()]);
+        leader.arg(command.get_program()).args(command.get_args());
+        leader.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        leader.current_dir(command.get_current_dir().unwrap());
+        // Reading fails at once while nobody has the device open.
+        let _device = self.device();
+        let mut child = leader.stdin(Stdio::piped()).spawn().unwrap();
+        let mut pipe = child.stdin.take().unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(move || pipe.write_all(stdin));
+            let running = scope.spawn(|| child.wait_with_output().unwrap());
+            let stderr = self.reply_until(|| running.is_finished(), replies);
+            Output { stderr, ..running.join().unwrap() }
+        })
+    }
+
+    pub fn reply_until(&self, is_over: impl Fn() -> bool, replies: &[(&str, &str)]) -> Vec<u8> {
+        let mut shown = Vec::new();
+        loop {
+            let was_over = is_over();
+            let moment = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
+            if poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&moment)).unwrap_or(0) == 0 {
+                if was_over {
+                    return shown;
+                }
+                continue;
+            }
+            let mut buffer = [0; 4096];
+            let length = rustix::io::read(&self.0, &mut buffer).unwrap_or(0);
+            shown.extend(&buffer[..length]);
+            let asked = replies.iter().find(|(prompt, _)| shown.ends_with(prompt.as_bytes()));
+            if let Some((_, reply)) = asked.filter(|_| length > 0) {
+                self.type_line(reply);
+            }
+        }
     }
 
     pub fn device(&self) -> File {

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::decide::interruption::{lose_message, stop_attempt};
-use crate::decide::{Decision, deny_to_models};
+use crate::decide::{Decision, deny_to_models, deny_to_sessions};
 use crate::log::Actor;
 use crate::log::fact::{
     Conversation, End, Ending, Fact, Pause, PauseCause, Presentation, StopCause, Subject, TurnEnd,
@@ -57,7 +57,7 @@ pub fn move_to(run: &Run, to: &Conversation, actor: &Actor) -> Result<Decision> 
         return Ok(Decision::default());
     }
     // An agent command is code that the next owner runs, with that owner's rights.
-    deny_to_models(actor, "move a run to another session or agent")?;
+    deny_to_sessions(actor, "move a run to another session or agent")?;
     let mut decision = Decision::default();
     // The next owner could not ask the old agent about a message in flight, or recover it from the old session.
     if to.session != run.conversation.session || run.agent().keeps_transcript {

@@ -9,7 +9,7 @@ mod reply;
 
 pub use change::{Edit, target_scope};
 pub use follow_up::find_follow_up;
-pub use pause::{Settle, check_resume};
+pub use pause::{Settle, check_lift, check_resume};
 pub(crate) use reply::accept_output;
 pub use reply::check_progress;
 use serde::Serialize;

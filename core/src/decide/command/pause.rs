@@ -1,15 +1,15 @@
 //! Pausing a run, and lifting the pause.
 //!
-//! Anyone with access to a run may pause it, and a person or a controller may lift any pause. Which
-//! pauses a model may lift is in [`ActivePause::model_may_lift`](crate::run::ActivePause::model_may_lift).
+//! Anyone with access to a run may pause it. Who may lift each kind of pause is in
+//! [`ActivePause::lifted_by`].
 
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::decide::{Decision, DecisionContext, deny_to_models};
+use crate::decide::{Decision, DecisionContext, deny_to_models, deny_to_sessions, require_person};
 use crate::log::Actor;
 use crate::log::fact::{Fact, Finish, Outcome, Pause, PauseCause, StepResult};
-use crate::run::Run;
+use crate::run::{ActivePause, LiftedBy, Run};
 
 /// What to do about a step or a send that may or may not have happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,15 +27,26 @@ pub fn pause() -> Decision {
 
 /// Whether `actor` may lift the run's pause, and settle what is uncertain in this way.
 pub fn check_resume(run: &Run, settle: Option<Settle>, actor: &Actor) -> Result<()> {
-    if let Some(pause) = &run.pause
-        && !pause.model_may_lift()
-    {
-        deny_to_models(actor, &format!("lift this pause ({}, by a {})", pause.cause, pause.by))?;
+    if let Some(pause) = &run.pause {
+        check_lift(pause, actor)?;
     }
     if settle.is_some() {
-        deny_to_models(actor, "retry or skip what is uncertain")?;
+        deny_to_sessions(actor, "retry or skip what is uncertain")?;
     }
     Ok(())
+}
+
+pub fn check_lift(pause: &ActivePause, actor: &Actor) -> Result<()> {
+    let what = match pause.cause {
+        PauseCause::Requested => format!("lift a {}'s pause", pause.by.kind),
+        cause => format!("lift this pause ({cause})"),
+    };
+    match pause.lifted_by() {
+        LiftedBy::Anyone => Ok(()),
+        LiftedBy::NoSession => deny_to_sessions(actor, &what),
+        LiftedBy::NoModel => deny_to_models(actor, &what),
+        LiftedBy::OnlyPerson => require_person(actor, &what),
+    }
 }
 
 pub fn resume(run: &Run, settle: Option<Settle>, context: DecisionContext<'_>) -> Result<Decision> {

@@ -69,12 +69,7 @@ impl View<'_> {
             names.insert("settings", settings.clone());
         }
         if reads.uses("run") {
-            let scope_id = scope.map(|scope| &scope.id);
-            let change = scope.map(|scope| scope.change);
-            names.insert(
-                "run",
-                json!({"id": self.run.id, "scopeId": scope_id, "changeNumber": change}),
-            );
+            names.insert("run", self.about_run());
         }
         if reads.uses("visits") {
             names.nest("visits", self.visits(reads));
@@ -86,6 +81,21 @@ impl View<'_> {
             names.nest("results", self.results(reads)?);
         }
         Ok(names)
+    }
+
+    fn about_run(&self) -> Value {
+        let scope = self.frame.scope.as_ref();
+        let mut run = json!({
+            "id": self.run.id,
+            "scopeId": scope.map(|scope| &scope.id),
+            "changeNumber": scope.map(|scope| scope.change),
+        });
+        // A step under the first rules may have recorded the whole of `run`, which an audit works out again.
+        if self.run.rules > 1 {
+            run["startedBy"] = json!(self.run.starter.kind);
+            run["startedByModel"] = json!(self.run.starter.is_model());
+        }
+        run
     }
 
     /// The step's own visit is counted, although the run has not recorded it yet.

@@ -12,6 +12,7 @@ mod recovery;
 mod route;
 mod start;
 mod turn;
+mod vetting;
 
 pub use environment::{CompleteEnvironment, Environment};
 pub use turn::TurnOutput;
@@ -49,6 +50,8 @@ pub enum OwnerCommand<'a> {
         /// The earlier owner died, and did not leave.
         after_crash: bool,
     },
+    /// Pause a run that is new to this owner, if it holds code which the owner does not trust.
+    Vet(&'a dyn Environment),
     /// The owner is leaving, and has stopped its processes.
     Park,
 
@@ -89,6 +92,7 @@ pub fn decide(
         OwnerCommand::Recover { connected, after_crash } => {
             Ok(recovery::recover(run, connected, after_crash))
         }
+        OwnerCommand::Vet(environment) => Ok(vetting::decide(run, environment)),
         OwnerCommand::Park => Ok(recovery::park(run)),
         OwnerCommand::Claim { message } => Ok(delivery::claim(run, message)),
         OwnerCommand::Sent { message } => Ok(delivery::sent(run, message)),

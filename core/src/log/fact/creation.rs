@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Hash;
 use crate::log::fact::KeptWork;
-use crate::log::{Payload, RunId, SessionId};
+use crate::log::{Actor, Payload, RunId, SessionId};
 
 /// Everything that a run begins with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,8 +26,22 @@ pub struct Creation {
     /// The root's initial settings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Hash>,
+    /// The public keys of which one must sign whatever only a person may do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Unvetted::is_empty")]
+    pub unvetted: Unvetted,
     pub version: String,
     pub workflow: String,
+}
+
+/// The code in a run that a model chose, and that no person has accepted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unvetted {
+    /// Its agent command.
+    pub agent: bool,
+    pub workflow: bool,
 }
 
 /// Where a run's messages go.
@@ -58,8 +72,20 @@ pub struct Origin {
     pub automatic: u32,
     pub restart: bool,
     pub run: RunId,
-    /// The workflows in this chain whose settings someone other than the model changed.
+    /// Who started the first run of a line of restarts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub starter: Option<Actor>,
+    /// Holds the run's workflow if it inherits settings that someone other than a model changed.
     pub steered: Vec<String>,
+    /// The same for the settings of an included workflow.
+    #[serde(default, rename = "steeredInclude", skip_serializing_if = "std::ops::Not::not")]
+    pub steered_include: bool,
+}
+
+impl Unvetted {
+    pub fn is_empty(&self) -> bool {
+        !self.agent && !self.workflow
+    }
 }
 
 impl Creation {

@@ -6,7 +6,7 @@ mod kept_work;
 mod lifecycle;
 mod step;
 
-pub use creation::{Conversation, Creation, Host, Origin};
+pub use creation::{Conversation, Creation, Host, Origin, Unvetted};
 pub use delivery::{Subject, TurnEnd};
 pub use kept_work::{KeptInclude, KeptNode, KeptPosition, KeptRoute, KeptWork};
 pub use lifecycle::{End, Ending, Pause, PauseCause, Presentation};
@@ -134,6 +134,16 @@ pub enum Fact {
         head: Hash,
         length: u64,
         run: RunId,
+    },
+    /// In the index stream: the run has ended with a decision that starting its workflow would undo.
+    DecisionStands {
+        run: RunId,
+        workflow: String,
+    },
+    /// In the index stream: the workflow's decisions from `before` this event number stand no longer.
+    DecisionsReleased {
+        before: u64,
+        workflow: String,
     },
 }
 

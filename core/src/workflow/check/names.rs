@@ -102,7 +102,7 @@ impl<'a> Checker<'a> {
             "outputs" | "results" | "visits" => {
                 Some(workflow.nodes.keys().map(String::as_str).collect())
             }
-            "run" => Some(vec!["id", "scopeId", "changeNumber"]),
+            "run" => Some(vec!["id", "scopeId", "changeNumber", "startedBy", "startedByModel"]),
             "actor" => Some(vec!["type", "name"]),
             "input" => input_members(workflow.input.as_ref()?),
             "settings" | "before" | "after" => settings_members(workflow.settings.as_ref()?),

@@ -1,0 +1,153 @@
+//! No sequence of a model's commands undoes a person's pause, cancellation or change.
+
+use serde_json::{Value, json};
+
+use crate::support::As::{Agent, Controller, Human, Model, Session};
+use crate::support::*;
+
+/// A person's run of a trusted workflow, which merges unless someone forbids it.
+fn eager() -> Sandbox {
+    let sandbox = Sandbox::with(
+        &GATED.replace("initial: { merge: ask", "initial: { merge: allow"),
+        "gate: { route: settings.merge, cases: { allow: merge }, default: done }
+         merge: { shell: { run: [touch, merged] } }
+         done: { compute: settings.merge }",
+    );
+    sandbox.trust("w.yaml");
+    sandbox.create("");
+    sandbox
+}
+
+/// The run has begun paused, and `model` cannot get it going.
+#[track_caller]
+fn assert_is_held(sandbox: &Sandbox, status: &Value, model: As) {
+    assert_eq!(status["status"], "paused", "{status}");
+    sandbox.refused(model, &format!("resume --run {}", status["runId"]), "not-permitted");
+    assert!(!sandbox.has("merged"));
+    sandbox.ok("audit");
+}
+
+#[test]
+fn a_fresh_start_after_any_decision_begins_paused_in_any_session() {
+    for decision in ["pause", "cancel", "set /merge=forbid"] {
+        for model in [Model, Session("other"), Agent] {
+            let sandbox = eager();
+            sandbox.by(Human, decision);
+            sandbox.output(Model, "cancel", b"");
+            assert_is_held(&sandbox, &sandbox.exits(3, model, "run w.yaml"), model);
+        }
+    }
+}
+
+#[test]
+fn so_does_one_beside_the_unfinished_run() {
+    let sandbox = eager();
+    sandbox.by(Human, "set /merge=forbid");
+    assert_is_held(&sandbox, &sandbox.exits(3, Agent, "run w.yaml"), Agent);
+}
+
+#[test]
+fn a_restart_of_a_paused_run_begins_paused_however_often_it_is_tried() {
+    let sandbox = eager();
+    sandbox.by(Human, "pause");
+    for restart in ["restart --continue", "restart", "create w.yaml", "restart"] {
+        sandbox.by(Model, "cancel");
+        assert_is_held(&sandbox, &sandbox.by(Model, restart), Model);
+    }
+}
+
+#[test]
+fn a_restart_keeps_the_settings_and_needs_no_person() {
+    let sandbox = eager();
+    sandbox.by(Human, "set /merge=forbid");
+    sandbox.by(Model, "cancel");
+    assert_eq!(sandbox.by(Model, "restart --resume")["output"], "forbid");
+}
+
+#[test]
+fn a_decision_outlasts_pruning_and_ends_when_a_person_resumes() {
+    let sandbox = eager();
+    sandbox.by(Human, "cancel");
+    sandbox.by(Agent, "prune --older-than 0s");
+    assert_is_held(&sandbox, &sandbox.by(Model, "create w.yaml"), Model);
+    assert_eq!(sandbox.by(Human, "resume")["status"], "completed");
+    assert_eq!(sandbox.by(Model, "run w.yaml")["status"], "completed");
+}
+
+#[test]
+fn a_models_own_decisions_and_other_workflows_hold_nothing() {
+    let sandbox = eager();
+    for line in ["set /merge=forbid", "pause", "cancel"] {
+        sandbox.by(Model, line);
+    }
+    sandbox.by(Model, "run w.yaml");
+    sandbox.create("--set /merge=forbid");
+    sandbox.by(Human, "cancel");
+    assert_eq!(sandbox.by(Model, "create monitor Watch.")["status"], "parked");
+}
+
+#[test]
+fn scripts_are_held_by_no_earlier_decision() {
+    let sandbox = eager();
+    sandbox.by(Human, "pause");
+    assert_eq!(sandbox.ok("run w.yaml")["status"], "completed");
+    assert_eq!(sandbox.ok("resume")["status"], "completed");
+}
+
+#[test]
+fn a_grant_does_not_pass_to_a_new_task() {
+    let sandbox = Sandbox::with(GATED, "show: { compute: settings.merge }");
+    sandbox.trust("w.yaml");
+    sandbox.create("--set /merge=allow");
+    sandbox.by(Model, "cancel");
+    sandbox.by(Model, "create w.yaml Another.");
+    assert_eq!(sandbox.by(Human, "resume")["output"], "ask");
+}
+
+#[test]
+fn an_outside_agent_cannot_undo_what_a_person_did() {
+    let sandbox = eager();
+    sandbox.ok("backup before.db");
+    sandbox.ok("pause");
+    sandbox.by(Human, "pause");
+    for line in ["resume", "resume --adopt", "restore before.db", "trust w.yaml", "key add"] {
+        assert_contains(sandbox.refused(Agent, line, "not-permitted"), "GEMINI_CLI is set");
+    }
+    sandbox.by(Human, "cancel");
+    sandbox.refused(Agent, "restart", "not-permitted");
+}
+
+#[test]
+fn a_restart_that_would_drop_a_change_to_an_include_begins_paused() {
+    let sandbox = Sandbox::with("", "inner: { include: { workflow: ./inner.yaml } }");
+    sandbox.workflow("inner", GATED, "ask: { checkpoint: { prompt: 'Go on?' } }");
+    sandbox.create("");
+    sandbox.exits(3, Controller, "resume");
+    sandbox.by(Human, "set /merge=forbid");
+    sandbox.by(Model, "cancel");
+    assert_eq!(sandbox.by(Model, "restart --continue")["status"], "parked");
+    sandbox.by(Model, "cancel");
+    assert_is_held(&sandbox, &sandbox.by(Model, "restart"), Model);
+}
+
+#[test]
+fn a_step_that_may_have_taken_effect_is_not_run_again_on_a_sessions_word() {
+    let sandbox =
+        Sandbox::with("", "publish: { shell: { script: 'echo once >> published; HOLD' } }");
+    sandbox.trust("w.yaml");
+    sandbox.create("");
+    let owner = sandbox.spawn("resume");
+    sandbox.await_file("started");
+    sandbox.by(Model, "cancel");
+    owner.exits(1);
+
+    assert_contains(
+        sandbox.refused(Model, "restart", "not-permitted"),
+        "may not have taken effect",
+    );
+    assert_eq!(sandbox.exits(3, Model, "restart --continue --resume")["status"], json!("paused"));
+    sandbox.refused(Model, "resume --retry", "not-permitted");
+    sandbox.by(Model, "cancel");
+    assert_is_held(&sandbox, &sandbox.exits(3, Model, "run w.yaml"), Model);
+    assert_eq!(sandbox.read("published"), "once\n");
+}
