@@ -15,7 +15,8 @@ pub fn for_command_line(error: Error) -> Error {
 
 /// Adds, to the refusal of something that a person may do, the command that they would type.
 pub fn with_command_for_person(error: Error) -> Error {
-    if !error.is_for_person() {
+    // The advice to trust a workflow names its own command.
+    if !error.is_for_person() || *error.advice() == Advice::TrustWorkflow {
         return error;
     }
     let arguments = std::env::args_os().skip(1).filter(|argument| argument != "--json");

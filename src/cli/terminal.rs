@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use midrun::{Code, Error, Result};
 use midrun_app::Person;
@@ -16,8 +17,9 @@ use crate::text::clean;
 
 /// How long a terminal that had input waiting must then stay quiet.
 const QUIET: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
-/// How many times input is dropped before it counts as endless.
-const MOST_DROPS: usize = 1000;
+/// Input that goes on for this long, or for this many lines, counts as endless.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+const MOST_LINES: usize = 1000;
 
 pub struct PersonAtTerminal;
 
@@ -27,7 +29,10 @@ impl Person for PersonAtTerminal {
         drop_typed_ahead(&terminal)?;
         write!(terminal, "{}\nGo ahead? [y/N] ", clean(description)).map_err(cannot_ask)?;
         let mut typed = String::new();
-        BufReader::new(terminal).read_line(&mut typed).map_err(cannot_ask)?;
+        // An owner handles Ctrl-C itself. That interrupts this wait, where a read would go on.
+        if poll(&mut [PollFd::new(&terminal, PollFlags::IN)], None).is_ok() {
+            BufReader::new(terminal).read_line(&mut typed).map_err(cannot_ask)?;
+        }
         if ["y", "yes"].contains(&typed.trim().to_lowercase().as_str()) {
             return Ok(());
         }
@@ -58,7 +63,7 @@ impl Person for PersonAtTerminal {
         if !status.success() {
             return Err(not_signed(
                 path,
-                "the passphrase was wrong, or its private key is missing",
+                "the passphrase was wrong or not given, or its private key is missing",
             ));
         }
         fs::read_to_string(file.with_extension("sig")).map_err(failed)
@@ -79,12 +84,17 @@ pub fn open() -> Result<File> {
 /// Whatever was typed before a question appeared was not meant for it. If more keeps coming, as from
 /// `yes`, nobody is reading the question.
 pub fn drop_typed_ahead(terminal: impl AsFd) -> Result<()> {
+    let began = Instant::now();
     let mut wait = Timespec::default();
-    for _ in 0..MOST_DROPS {
-        let has_input = poll(&mut [PollFd::new(&terminal, PollFlags::IN)], Some(&wait)) != Ok(0);
-        tcflush(&terminal, QueueSelector::IFlush).map_err(|error| cannot_ask(error.into()))?;
-        if !has_input {
-            return Ok(());
+    for _ in 0..MOST_LINES {
+        if poll(&mut [PollFd::new(&terminal, PollFlags::IN)], Some(&wait)) == Ok(0) {
+            // This drops a line that has been begun and not ended.
+            return tcflush(&terminal, QueueSelector::IFlush).map_err(cannot_ask);
+        }
+        // Flushing would not wake a writer that has filled the terminal, which would then seem quiet.
+        rustix::io::read(&terminal, &mut [0; 4096]).map_err(cannot_ask)?;
+        if began.elapsed() > LONGEST_WAIT {
+            break;
         }
         wait = QUIET;
     }
@@ -92,8 +102,8 @@ pub fn drop_typed_ahead(terminal: impl AsFd) -> Result<()> {
         .with_hint("a person must read the question, and then answer it"))
 }
 
-fn cannot_ask(error: io::Error) -> Error {
-    Error::io("ask at the terminal", error)
+fn cannot_ask(error: impl Into<io::Error>) -> Error {
+    Error::io("ask at the terminal", error.into())
 }
 
 fn not_signed(key: &Path, why: &str) -> Error {

@@ -96,10 +96,13 @@ fn input_that_was_typed_ahead_is_dropped() {
 fn an_endless_yes_confirms_nothing() {
     for command in ["set /merge=allow", "answer"] {
         let (sandbox, _) = waiting();
-        let script = format!(
-            "yes yes | script -qc 'sleep 0.1; midrun {command} >out; echo $? >code' /dev/null >/dev/null"
+        // This is more than a terminal holds. `script` would keep all of a truly endless input in memory.
+        let run = format!(
+            "sleep 0.2; midrun {command} 2>/dev/tty; echo $? >code; timeout --foreground 1 cat"
         );
-        sandbox.sh(&script);
+        sandbox.sh(&format!(
+            "yes yes | head -n 20000 | timeout 20 script -qc '{run}' /dev/null >/dev/null || :"
+        ));
         assert_eq!(sandbox.read("code"), "1\n", "{command}");
         assert_eq!(
             sandbox.ok("log --actor human").as_array().unwrap().len(),
@@ -147,4 +150,14 @@ fn the_store_is_free_while_a_person_decides_and_a_change_meanwhile_asks_again() 
     screen.enter("y");
     eventually("a second question", || screen.text().matches("[y/N]").count() == 2);
     assert_eq!(sandbox.settings()["merge"], "forbid");
+}
+
+#[test]
+fn ctrl_c_declines_even_in_an_owner() {
+    let sandbox = Sandbox::with(GATED, MERGING);
+    sandbox.by(As::Agent, "create w.yaml");
+    let screen = Screen::open(&sandbox, 100, "midrun resume");
+    screen.shows("[y/N]");
+    screen.keys(&["C-c"]);
+    screen.shows("it was not confirmed");
 }

@@ -88,7 +88,7 @@ fn name_of_person(cli: &Invocation, what: &str) -> Result<String> {
 fn ask(keyring: &Keyring, change: &str) -> Result<()> {
     // The random part keeps a signature from being used twice.
     let statement = json!({"keys": change, "nonce": midrun_runtime::entropy()?});
-    let description = format!("{change}, for signing what only a person may do.");
+    let description = format!("{change}. Enrolled keys sign what only a person may do.");
     person::ask(
         &PersonAtTerminal,
         &description,
@@ -110,9 +110,14 @@ fn accept_history(cli: &Invocation, before: &Keyring, after: &mut Keyring) -> Re
 fn read_key(name: String, file: &Path) -> Result<Key> {
     let public = public_key(&input::file(file, limits::KEY_FILE, Code::Usage)?)
         .map_err(|error| error.at(file.display()))?;
-    let private = fs::read(file.with_extension("")).unwrap_or_default();
-    if has_passphrase(&private) == Some(false) && !public.starts_with("sk-") {
-        note("That key has no passphrase, so any program of yours can sign with it.\n");
+    match fs::read(file.with_extension("")) {
+        Err(_) => note(
+            "Its private key is not beside it, so it can sign only while an ssh-agent holds it.\n",
+        ),
+        Ok(private) if has_passphrase(&private) == Some(false) && !public.starts_with("sk-") => {
+            note("That key has no passphrase, so any program of yours can sign with it.\n");
+        }
+        Ok(_) => {}
     }
     let path =
         std::path::absolute(file).map_err(|error| Error::io("find the key's folder", error))?;
