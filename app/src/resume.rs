@@ -44,7 +44,12 @@ impl App {
         let verified =
             midrun_replay::check_to_run(self.store.reader(), id, &self.config.keyring()?)?;
         self.store.trust(verified.clone());
-        how.check_allowed(verified.run(), call).map_err(|error| call.caller.explain(error))?;
+        let is_repeat = match call.key {
+            Some(key) => self.store.reader().request(&verified.stream, key)?.is_some(),
+            None => false,
+        };
+        how.check_allowed(verified.run(), &call.caller.actor, is_repeat)
+            .map_err(|error| call.caller.explain(error))?;
         let session = self.move_run(id, call.caller, how)?;
         let mut take = |app: &Self| {
             if verified.run().is_open() { take(app, &session, verified.clone()) } else { Ok(None) }

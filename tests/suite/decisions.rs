@@ -151,3 +151,36 @@ fn a_step_that_may_have_taken_effect_is_not_run_again_on_a_sessions_word() {
     assert_is_held(&sandbox, &sandbox.exits(3, Model, "run w.yaml"), Model);
     assert_eq!(sandbox.read("published"), "once\n");
 }
+
+#[test]
+fn a_pause_for_untrusted_code_neither_hides_a_persons_pause_nor_keeps_a_decision_from_ending() {
+    for commands in
+        [[(Human, "pause"), (Controller, "resume")], [(Controller, "resume"), (Human, "pause")]]
+    {
+        let sandbox = Sandbox::with("", "merge: { shell: { run: [touch, merged] } }");
+        sandbox.by(Agent, "create w.yaml");
+        for (who, line) in commands {
+            sandbox.output(who, line, b"");
+        }
+        sandbox.at_terminal("midrun resume", &[("[y/N] ", "n")]);
+        sandbox.by(Agent, "cancel");
+        assert_is_held(&sandbox, &sandbox.exits(3, Agent, "run w.yaml"), Agent);
+        sandbox.by(Human, "resume");
+        assert_eq!(sandbox.by(Agent, "run w.yaml")["status"], "completed");
+    }
+}
+
+#[test]
+fn a_resume_that_is_refused_moves_nothing_even_with_a_request_id() {
+    let sandbox = eager();
+    sandbox.by(Human, "pause");
+    sandbox.refused(Agent, "resume --request-id k --adopt --agent true", "not-permitted");
+    assert_eq!(sandbox.ok("log --type run-moved"), json!([]));
+}
+
+#[test]
+fn an_outside_agent_cannot_remove_a_scripts_follow_up() {
+    let sandbox = eager();
+    sandbox.ok("queue-follow-up Later.");
+    sandbox.refused(Agent, "remove-follow-up 1", "not-permitted");
+}

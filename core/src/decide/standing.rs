@@ -10,20 +10,12 @@
 use crate::decide::command::check_lift;
 use crate::log::fact::{End, Fact, Pause, PauseCause};
 use crate::log::{Actor, Event, RunId};
-use crate::run::{ActivePause, Run};
+use crate::run::Run;
 
 /// Whether starting this unfinished run's workflow afresh would get round something that is not a
 /// model's to decide. That includes whether an interrupted step may run again.
 pub fn holds_decision(run: &Run) -> bool {
-    run.steered || run.job_in_doubt || run.pause.as_ref().is_some_and(is_decision)
-}
-
-fn is_decision(pause: &ActivePause) -> bool {
-    match pause.cause {
-        PauseCause::Requested => !pause.by.is_model(),
-        PauseCause::Aborted | PauseCause::StandingDecision => true,
-        _ => false,
-    }
+    run.steered || run.job_in_doubt || run.pause.as_ref().is_some_and(|pause| pause.is_decision)
 }
 
 /// What the index stream must note when `actor` adds `fact` to `run`. `indexed_at` is the number of
@@ -37,7 +29,7 @@ pub fn index_note(run: &Run, indexed_at: u64, fact: &Fact, actor: &Actor) -> Opt
                 workflow: run.workflow.clone(),
             })
         }
-        Fact::Resumed {} if run.pause.as_ref()?.cause == PauseCause::StandingDecision => {
+        Fact::Resumed {} if run.pause.as_ref()?.is_for_earlier_run => {
             Some(Fact::DecisionsReleased { before: indexed_at, workflow: run.workflow.clone() })
         }
         _ => None,

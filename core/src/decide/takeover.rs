@@ -1,10 +1,10 @@
 //! What resuming does to a run's session, its agent and its pause.
 
+use crate::decide::check_access;
 use crate::decide::command::{Settle, check_resume};
 use crate::decide::launch::{check_host, check_no_unfinished_run};
-use crate::decide::{Call, check_access};
 use crate::log::fact::{Conversation, Host, PauseCause};
-use crate::log::{RunId, SessionId, check_name};
+use crate::log::{Actor, RunId, SessionId, check_name};
 use crate::run::Run;
 use crate::{Code, Error, Result};
 
@@ -30,11 +30,11 @@ pub enum Adoption {
 
 impl Resumption {
     /// Refuses before the session is taken, so that a refused caller never becomes its owner.
-    pub fn check_allowed(&self, run: &Run, call: Call<'_>) -> Result<()> {
-        check_access(run, &call.caller.actor)?;
-        // A request with a key may be a repeat, which is given its first result whatever has followed.
-        if call.key.is_none() && self.lifts_pause(run, run) {
-            check_resume(run, self.settle, &call.caller.actor)?;
+    /// A repeated request is given its first result, whatever has followed.
+    pub fn check_allowed(&self, run: &Run, actor: &Actor, is_repeat: bool) -> Result<()> {
+        check_access(run, actor)?;
+        if !is_repeat && self.lifts_pause(run, run) {
+            check_resume(run, self.settle, actor)?;
         }
         Ok(())
     }

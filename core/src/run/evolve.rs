@@ -198,18 +198,14 @@ impl Run {
         self.mark_prompt_unsent();
     }
 
-    fn begin_pause(&mut self, Pause { cause, detail }: &Pause, event: &Event) {
-        if *cause == PauseCause::CrashLoop {
+    fn begin_pause(&mut self, pause: &Pause, event: &Event) {
+        if pause.cause == PauseCause::CrashLoop {
             self.crashes = 0;
         }
-        let pause = ActivePause {
-            cause: *cause,
-            detail: detail.clone(),
-            by: event.actor.clone(),
-            event: event.number,
-        };
-        if self.pause.as_ref().is_none_or(|earlier| earlier.gives_way_to(&pause)) {
-            self.pause = Some(pause);
-        }
+        let pause = ActivePause::new(pause, event);
+        self.pause = Some(match self.pause.take() {
+            Some(earlier) => earlier.with_later(pause),
+            None => pause,
+        });
     }
 }

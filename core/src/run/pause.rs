@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::log::fact::PauseCause;
-use crate::log::{Actor, ActorType};
+use crate::log::fact::{Pause, PauseCause};
+use crate::log::{Actor, ActorType, Event};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ActivePause {
@@ -12,6 +12,10 @@ pub struct ActivePause {
     pub by: Actor,
     /// The number of the event that began it.
     pub event: u64,
+    /// Someone other than a model chose to stop the run, by this pause or by one that it covers.
+    pub is_decision: bool,
+    /// It is, or covers, the pause that the run began in.
+    pub is_for_earlier_run: bool,
 }
 
 /// Who may lift a pause. Each admits fewer than the one before.
@@ -25,6 +29,22 @@ pub enum LiftedBy {
 }
 
 impl ActivePause {
+    pub(super) fn new(Pause { cause, detail }: &Pause, event: &Event) -> Self {
+        let is_decision = match cause {
+            PauseCause::Requested => !event.actor.is_model(),
+            PauseCause::Aborted | PauseCause::StandingDecision => true,
+            _ => false,
+        };
+        Self {
+            cause: *cause,
+            detail: detail.clone(),
+            by: event.actor.clone(),
+            event: event.number,
+            is_decision,
+            is_for_earlier_run: *cause == PauseCause::StandingDecision,
+        }
+    }
+
     pub fn lifted_by(&self) -> LiftedBy {
         match self.cause {
             PauseCause::Requested => match self.by.kind {
@@ -39,8 +59,13 @@ impl ActivePause {
         }
     }
 
-    /// A later pause takes this one's place only if that lets nobody more lift it.
-    pub(super) fn gives_way_to(&self, later: &Self) -> bool {
-        self.lifted_by() == LiftedBy::Anyone || later.lifted_by() > self.lifted_by()
+    /// A run shows one pause. The firmer covers the other, and lifting it lifts both.
+    pub(super) fn with_later(self, later: Self) -> Self {
+        let is_decision = self.is_decision || later.is_decision;
+        let is_for_earlier_run = self.is_for_earlier_run || later.is_for_earlier_run;
+        let gives_way =
+            self.lifted_by() == LiftedBy::Anyone || later.lifted_by() > self.lifted_by();
+        let shown = if gives_way { later } else { self };
+        Self { is_decision, is_for_earlier_run, ..shown }
     }
 }

@@ -25,7 +25,10 @@ pub fn queue(run: &Run, prompt: &str, context: DecisionContext<'_>) -> Result<De
 
 pub fn remove(run: &Run, id: &str, actor: &Actor) -> Result<Decision> {
     let follow_up = find_follow_up(run, id)?;
-    if actor.kind != ActorType::Human && !actor.is_same_as(&follow_up.actor) {
+    // An outside agent goes by the same name as any script.
+    let is_own =
+        actor.is_same_as(&follow_up.actor) && (follow_up.actor.is_model() || !actor.is_model());
+    if actor.kind != ActorType::Human && !is_own {
         let message = format!(
             "follow-up {} was queued by another actor, a {}",
             follow_up.order, follow_up.actor.kind
