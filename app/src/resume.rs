@@ -44,11 +44,13 @@ impl App {
         let verified =
             midrun_replay::check_to_run(self.store.reader(), id, &self.config.keyring()?)?;
         self.store.trust(verified.clone());
-        let is_repeat = match call.key {
-            Some(key) => self.store.reader().request(&verified.stream, key)?.is_some(),
-            None => false,
+        let repeated = match call.keyed_request(&Command::Resume { settle: how.settle })? {
+            Some(request) => {
+                self.store.reader().repeated_event(&verified.stream, call, &request)?
+            }
+            None => None,
         };
-        how.check_allowed(verified.run(), &call.caller.actor, is_repeat)
+        how.check_allowed(verified.run(), &call.caller.actor, repeated.transpose()?.is_some())
             .map_err(|error| call.caller.explain(error))?;
         let session = self.move_run(id, call.caller, how)?;
         let mut take = |app: &Self| {

@@ -40,10 +40,9 @@ impl Transaction<'_> {
             Err(error) => return Ok(Err(error)),
         };
         if let Some(request) = &request
-            && let Some(earlier) = self.reader.keyed_event(&loaded.stream, &request.id)?
+            && let Some(earlier) = self.reader.repeated_event(&loaded.stream, call, request)?
         {
-            let checked = call.check_repeat(request, &earlier);
-            return Ok(checked.map(|()| Committed { event: Some(earlier), repeated: true }));
+            return Ok(earlier.map(|event| Committed { event: Some(event), repeated: true }));
         }
 
         let run = loaded.run();

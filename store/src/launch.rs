@@ -107,9 +107,10 @@ impl Transaction<'_> {
     ) -> Result<Option<Launched>> {
         let Some(request) = request else { return Ok(None) };
         let index = self.reader.stream(&RunId::INDEX)?;
-        let Some(earlier) = self.reader.keyed_event(&index, &request.id)? else { return Ok(None) };
-        call.check_repeat(request, &earlier)?;
-        match earlier.fact {
+        let Some(earlier) = self.reader.repeated_event(&index, call, request)? else {
+            return Ok(None);
+        };
+        match earlier?.fact {
             Fact::RunIndexed { run, .. } => Ok(Some(Launched { run, repeated: true })),
             other => {
                 Err(Error::mismatch("the event of this request ID", "run-indexed", other.kind()))

@@ -3,9 +3,12 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use midrun_core::decide::Call;
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::Fact;
-use midrun_core::log::{Event, IdempotencyKey, Record, RunId, Values, chain, read_value};
+use midrun_core::log::{
+    Event, IdempotencyKey, KeyedRequest, Record, RunId, Values, chain, read_value,
+};
 use midrun_core::text::clip;
 use midrun_core::{Advice, Code, Error, Hash, Result};
 use rusqlite::params;
@@ -256,6 +259,18 @@ impl Reader {
     pub fn keyed_event(&self, stream: &Stream, key: &IdempotencyKey) -> Result<Option<Event>> {
         let Some(number) = self.request(stream, key)? else { return Ok(None) };
         Ok(Some(self.record(stream, number)?.event))
+    }
+
+    /// The event of the earlier call that this one repeats. The inner error is the refusal of a key that
+    /// was used for something else.
+    pub fn repeated_event(
+        &self,
+        stream: &Stream,
+        call: Call<'_>,
+        request: &KeyedRequest,
+    ) -> Result<Option<Result<Event>>> {
+        let earlier = self.keyed_event(stream, &request.id)?;
+        Ok(earlier.map(|earlier| call.check_repeat(request, &earlier).map(|()| earlier)))
     }
 
     /// Shows `read` the unchecked text of a stored value, if there is one.

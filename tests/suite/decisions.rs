@@ -179,6 +179,22 @@ fn a_resume_that_is_refused_moves_nothing_even_with_a_request_id() {
 }
 
 #[test]
+fn nor_does_one_that_borrows_the_id_of_an_earlier_request() {
+    for (id, code) in [("paused", "request-conflict"), ("resumed", "not-permitted")] {
+        let sandbox = Sandbox::with("", "ask: { agent: { prompt: Go on. } }");
+        sandbox.trust("w.yaml");
+        sandbox.create("");
+        sandbox.by(Agent, "pause --request-id paused");
+        sandbox.exits(3, Agent, "resume --request-id resumed");
+        sandbox.by(Human, "pause");
+        sandbox.refused(Agent, &format!("resume --request-id {id} --adopt --agent true"), code);
+        assert_eq!(sandbox.ok("log --type run-moved"), json!([]), "{id}");
+        // A true repeat is still answered, and lifts nothing.
+        assert_eq!(sandbox.exits(3, Agent, "resume --request-id resumed")["status"], "paused");
+    }
+}
+
+#[test]
 fn an_outside_agent_cannot_remove_a_scripts_follow_up() {
     let sandbox = eager();
     sandbox.ok("queue-follow-up Later.");

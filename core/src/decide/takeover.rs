@@ -30,13 +30,27 @@ pub enum Adoption {
 
 impl Resumption {
     /// Refuses before the session is taken, so that a refused caller never becomes its owner.
-    /// A repeated request is given its first result, whatever has followed.
+    /// A repeated request is given its first result, whatever has followed. A move is no part of that
+    /// result, so one that would move the run is judged afresh.
     pub fn check_allowed(&self, run: &Run, actor: &Actor, is_repeat: bool) -> Result<()> {
         check_access(run, actor)?;
-        if !is_repeat && self.lifts_pause(run, run) {
+        let changes_nothing = is_repeat && !self.moves(run);
+        if !changes_nothing && self.lifts_pause(run, run) {
             check_resume(run, self.settle, actor)?;
         }
         Ok(())
+    }
+
+    /// Whether it asks for another session, agent or folder than the run has.
+    fn moves(&self, run: &Run) -> bool {
+        let changes_session = match &self.adopt {
+            Some(Adoption::Into(session)) => *session != run.conversation.session,
+            Some(Adoption::Fresh) => true,
+            None => false,
+        };
+        changes_session
+            || self.host.as_ref().is_some_and(|host| *host != run.conversation.host)
+            || self.folder.as_ref().is_some_and(|folder| *folder != run.folder)
     }
 
     /// Where the run's messages are to go. `entropy` is random bits for a fresh session.
