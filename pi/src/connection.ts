@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 
-import { Courier } from "./courier.ts";
+import { Sender } from "./sender.ts";
 import { showCard, tell } from "./display.ts";
 import { Host } from "./host.ts";
 import { type Call, type Notice, type Result, describe } from "./protocol.ts";
@@ -17,7 +17,7 @@ const STABLE_MS = 60_000;
 
 export class Connection {
   readonly #ctx: ExtensionContext;
-  readonly #courier: Courier;
+  readonly #sender: Sender;
   readonly #timer: NodeJS.Timeout;
   #host: Host | undefined;
   #deaths: number[] = [];
@@ -26,8 +26,8 @@ export class Connection {
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
     this.#ctx = ctx;
-    this.#courier = new Courier(pi, ctx, (report) => this.#host?.report(report));
-    this.#timer = setInterval(() => this.#guard(() => this.#host && this.#courier.check()), POLL_MS).unref();
+    this.#sender = new Sender(pi, ctx, (report) => this.#host?.report(report));
+    this.#timer = setInterval(() => this.#guard(() => this.#host && this.#sender.check()), POLL_MS).unref();
     this.#connect();
   }
 
@@ -37,12 +37,12 @@ export class Connection {
 
   async settled(aborted: boolean): Promise<void> {
     this.#guard(() => {
-      this.#courier.settled(aborted);
-      if (this.#host) this.#courier.check();
+      this.#sender.settled(aborted);
+      if (this.#host) this.#sender.check();
     });
     // Pi starts a turn that is sent from this handler only once the handler has returned.
-    const turns = this.#courier.turns;
-    if (!aborted) await this.drain(() => this.#courier.turns > turns);
+    const turns = this.#sender.turns;
+    if (!aborted) await this.drain(() => this.#sender.turns > turns);
   }
 
   /** Headless Pi exits as soon as its handlers return, so there they wait while the session has work. */
@@ -77,13 +77,13 @@ export class Connection {
   }
 
   #hear(notice: Notice): void {
-    if (notice.type === "owning") this.#courier.reintroduce();
-    else if (notice.type === "send") this.#courier.send(notice.message);
-    else if (notice.type === "look") this.#courier.look(notice.message);
-    else if (notice.type === "abort") this.#courier.abort(notice.message);
+    if (notice.type === "owning") this.#sender.reintroduce();
+    else if (notice.type === "send") this.#sender.send(notice.message);
+    else if (notice.type === "look") this.#sender.look(notice.message);
+    else if (notice.type === "abort") this.#sender.abort(notice.message);
     else if (notice.type === "card") showCard(this.#ctx, notice.lines);
     else if (notice.type === "error") tell(this.#ctx, `midrun: ${describe(notice.error)}`, "error");
-    this.#courier.check();
+    this.#sender.check();
   }
 
   #guard(work: () => unknown): void {

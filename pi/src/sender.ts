@@ -8,7 +8,7 @@ import { type Details, MESSAGE_TYPE, entriesAfter, outcomeOf, ownDetails } from 
 /** Quitting aborts the turn just before it shuts down, and that must not be taken for Escape. */
 const ABORT_DELAY_MS = 400;
 /** How long Pi may sit idle without a message that it was handed before that counts as lost. */
-const APPEND_PATIENCE_MS = 10_000;
+const APPEND_TIMEOUT_MS = 10_000;
 
 interface Flight {
   id: string;
@@ -20,7 +20,7 @@ interface Flight {
   ended?: { outcome: TurnOutcome; reportAt: number };
 }
 
-export class Courier {
+export class Sender {
   readonly #pi: ExtensionAPI;
   readonly #ctx: ExtensionContext;
   readonly #report: (report: Report) => void;
@@ -104,7 +104,7 @@ export class Courier {
   #miss(flight: Flight, idle: boolean): boolean {
     const { id: message, handedAt } = flight;
     if (!idle && handedAt !== undefined) flight.handedAt = Date.now();
-    if (!idle || (handedAt !== undefined && Date.now() - handedAt < APPEND_PATIENCE_MS)) return false;
+    if (!idle || (handedAt !== undefined && Date.now() - handedAt < APPEND_TIMEOUT_MS)) return false;
     this.#report(handedAt === undefined ? { type: "unsent", message } : { type: "unsent", message, problem: "Pi dropped the message" });
     return true;
   }
