@@ -94,7 +94,10 @@ fn fenced_code(reply: &str) -> Vec<Range<usize>> {
     for (event, range) in Parser::new(reply).into_offset_iter() {
         match event {
             Event::Start(Tag::CodeBlock(kind)) => is_fenced = kind.is_fenced(),
-            Event::Text(_) if is_fenced => content.get_or_insert(range.clone()).end = range.end,
+            Event::Text(_) if is_fenced => {
+                let start = content.map_or(range.start, |earlier| earlier.start);
+                content = Some(start..range.end);
+            }
             Event::End(TagEnd::CodeBlock) => {
                 is_fenced = false;
                 blocks.extend(content.take());
