@@ -79,8 +79,8 @@ impl Owner {
             reports,
             awaits: None,
         };
-        let result = owner.tick(TickMode::Recover)?;
-        owner.show(&result, None);
+        // What this records is shown with the first work, since a person may be asked something in between.
+        owner.tick(TickMode::Recover)?;
         Ok(Some(owner))
     }
 

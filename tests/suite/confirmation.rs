@@ -161,3 +161,14 @@ fn ctrl_c_declines_even_in_an_owner() {
     screen.keys(&["C-c"]);
     screen.shows("it was not confirmed");
 }
+
+#[test]
+fn an_owner_prints_nothing_until_its_question_is_answered() {
+    let sandbox = Sandbox::with("", "work: { shell: { run: [touch, worked] } }");
+    sandbox.by(As::Agent, "create w.yaml");
+    let output = sandbox.output(As::Human, "resume", b"");
+    let shown = String::from_utf8_lossy(&output.stderr);
+    let (_, after_answer) = shown.split_once("[y/N] y\r\n").expect(&shown);
+    assert_contains(after_answer, "Paused");
+    assert!(sandbox.has("worked"));
+}
