@@ -27,21 +27,27 @@ pub fn adopt_orphans(lock: Arc<SessionLock>) -> Result<()> {
 }
 
 #[cfg(target_os = "linux")]
-fn wait_for_ended_orphans(lock: &SessionLock) -> std::io::Result<()> {
-    use rustix::process::{Pid, WaitOptions, getsid, waitpid};
+fn wait_for_ended_orphans(lock: &SessionLock) -> Result<()> {
+    use midrun_core::Error;
+    use rustix::process::{Pid, WaitOptions, waitpid};
 
-    use crate::process::Child;
+    use crate::process::{Child, Processes};
 
+    let failed = |error: std::io::Error| Error::io("list child processes", error);
+    let own_pid = std::process::id();
     // Linux gives an orphan to the main thread.
     let children =
-        std::fs::read_to_string(format!("/proc/self/task/{}/children", std::process::id()))?;
+        std::fs::read_to_string(format!("/proc/self/task/{own_pid}/children")).map_err(failed)?;
     for number in children.split_whitespace().filter_map(|word| word.parse::<u32>().ok()) {
         let Some(pid) = Pid::from_raw(number.cast_signed()) else { continue };
         // Whoever started one of this process's own children is waiting for its exit code.
-        let is_helper = getsid(Some(pid))? == getsid(None)?;
-        let is_step = Child::list(&lock.children()?).any(|child| child.process.pid == number);
+        let mut processes = Processes::new()?;
+        let is_helper = processes.session_leader(number) == processes.session_leader(own_pid);
+        let steps = lock.children().map_err(failed)?;
+        let is_step = Child::list(&steps).any(|child| child.process.pid == number);
         if !is_helper && !is_step {
-            waitpid(Some(pid), WaitOptions::NOHANG)?;
+            // It may have gone since it was listed, and the others must still be waited for.
+            let _ = waitpid(Some(pid), WaitOptions::NOHANG);
         }
     }
     Ok(())

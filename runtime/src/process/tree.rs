@@ -79,8 +79,14 @@ impl Processes {
             std::iter::successors(self.look(pid), |(_, parent)| self.look((*parent)?))
                 .take(4096)
                 .collect();
-        let leader = |pid| Some(self.system.process(Pid::from_u32(pid))?.session_id()?.as_u32());
-        line.into_iter().map(|(process, _)| (process, leader(process.pid))).collect()
+        line.into_iter().map(|(process, _)| (process, self.session_leader(process.pid))).collect()
+    }
+
+    /// The leader of the process's Unix session. That is 0 if it is outside this PID namespace, or if
+    /// init made no session. rustix's `getsid` assumes that it never is.
+    pub fn session_leader(&mut self, pid: u32) -> Option<u32> {
+        self.look(pid)?;
+        Some(self.system.process(Pid::from_u32(pid))?.session_id()?.as_u32())
     }
 
     /// The process with this ID, and the ID of its parent.
