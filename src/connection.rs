@@ -9,29 +9,32 @@ use midrun_app::App;
 use crate::{Error, Result};
 
 #[derive(Clone)]
-pub struct Connection(Arc<Mutex<App>>);
+pub struct Connection {
+    app: Arc<Mutex<App>>,
+    open_another: Arc<dyn Fn() -> Result<App> + Send + Sync>,
+}
 
 impl Connection {
     pub fn new(app: App) -> Self {
-        Self(Arc::new(Mutex::new(app)))
+        Self { open_another: Arc::new(app.opener()), app: Arc::new(Mutex::new(app)) }
     }
 
     pub async fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut App) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let app = self.0.clone();
+        let app = self.app.clone();
         // A transaction that panics rolls itself back, so the connection is still sound.
         blocking(move || work(&mut app.lock().unwrap_or_else(PoisonError::into_inner))).await
     }
 
-    /// Does long work on a connection of its own, so that this one stays free.
+    /// Does long or urgent work on a connection of its own, so that neither waits for the other.
     pub async fn with_another<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut App) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let mut another = self.with(|app| app.reopen()).await?;
-        blocking(move || work(&mut another)).await
+        let open = self.open_another.clone();
+        blocking(move || work(&mut open()?)).await
     }
 }
 

@@ -100,7 +100,8 @@ impl Controller {
 
     /// Ends the run, stops its step and cancels its follow-ups.
     pub async fn cancel(&self, run: &RunId, key: &str) -> Result<()> {
-        self.call(run, key, |app, run, call| app.cancel(run, call)).await.map(drop)
+        let cancel = self.prepare(run, key, |app, run, call| app.cancel(run, call))?;
+        self.connection.with_another(cancel).await.map(drop)
     }
 
     /// Saves a new run with a finished one's input, workflow and final root settings.
@@ -127,11 +128,21 @@ impl Controller {
         key: &str,
         work: impl FnOnce(&mut App, &RunId, Call<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.connection.with(self.prepare(run, key, work)?).await
+    }
+
+    /// Gives `work` this controller's call, in a form that another thread can run.
+    fn prepare<T, F: FnOnce(&mut App, &RunId, Call<'_>) -> Result<T>>(
+        &self,
+        run: &RunId,
+        key: &str,
+        work: F,
+    ) -> Result<impl FnOnce(&mut App) -> Result<T> + use<T, F>> {
         check_name("controller's name", &self.caller.actor.name)?;
         let caller = self.caller.clone();
         let run = run.clone();
         let key = IdempotencyKey::from(key);
-        self.connection.with(move |app| work(app, &run, caller.keyed_call(Some(&key)))).await
+        Ok(move |app: &mut App| work(app, &run, caller.keyed_call(Some(&key))))
     }
 }
 

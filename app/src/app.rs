@@ -44,7 +44,14 @@ impl App {
 
     /// A second connection to the same store.
     pub fn reopen(&self) -> Result<Self> {
-        Self::open(self.store.path().unwrap_or(Path::new("")), self.config.clone())
+        self.opener()()
+    }
+
+    /// A function that makes more connections to the same store, and does not need this one.
+    pub fn opener(&self) -> impl Fn() -> Result<Self> + Send + Sync + use<> {
+        let path = self.store.path().unwrap_or(Path::new("")).to_owned();
+        let config = self.config.clone();
+        move || Self::open(&path, config.clone())
     }
 
     /// Adds this process's ancestry to what its entry point has observed.

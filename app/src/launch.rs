@@ -22,9 +22,7 @@ impl App {
         let entropy = self.machine.entropy()?;
         let now = self.machine.now();
         self.with_consent(call, |app, call| {
-            app.store.write(now, |transaction| {
-                transaction.create(call, entropy, new.clone(), &configured)
-            })
+            app.store.write(now, |transaction| transaction.create(call, entropy, new, &configured))
         })
     }
 

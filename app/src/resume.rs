@@ -139,7 +139,7 @@ impl App {
             if !self.machine.clear_session(&run.conversation.session)? {
                 return Err(takeover::still_owned(id));
             }
-            Ok(destination.session)
+            Ok(destination.session.clone())
         })
     }
 }

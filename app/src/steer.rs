@@ -1,9 +1,9 @@
 //! Commands to a run that exists.
 
-use midrun_core::decide::Call;
 use midrun_core::decide::command::Command;
+use midrun_core::decide::{Call, Proposal};
 use midrun_core::log::RunId;
-use midrun_core::{Code, Result};
+use midrun_core::{Code, Error, Result, effort};
 use midrun_projections::Committed;
 use midrun_store::Transaction;
 
@@ -12,12 +12,15 @@ use crate::App;
 impl App {
     /// Carries out one command, which is durable when this returns.
     pub fn command(&mut self, id: &RunId, call: Call<'_>, command: &Command) -> Result<Committed> {
-        self.with_consent(call, |app, call| app.batch(|batch| batch.command(id, call, command))?)
+        self.with_consent(call, |app, call| {
+            app.store
+                .write(app.machine.now(), |transaction| transaction.command(id, call, command))?
+        })
     }
 
     /// Carries out several commands in one commit. Other writers wait until `work` has returned.
     pub fn batch<T>(&mut self, work: impl FnOnce(&mut Batch<'_, '_>) -> Result<T>) -> Result<T> {
-        self.store.write(self.machine.now(), |transaction| work(&mut Batch(transaction)))
+        self.store.write_once(self.machine.now(), |transaction| work(&mut Batch(transaction)))
     }
 
     /// Cancels a run. One whose log is damaged cannot take another event, and is abandoned instead.
@@ -47,14 +50,18 @@ impl App {
 pub struct Batch<'a, 't>(&'a mut Transaction<'t>);
 
 impl Batch<'_, '_> {
-    /// The inner error is a refusal of this command alone. The outer one fails the whole batch. A batch
-    /// cannot ask for consent, so a command that needs it must be given to [`App::command`].
+    /// The inner error is a refusal of this command alone. The outer one fails the whole batch.
+    ///
+    /// There is no outcome if the command needs a person's consent or a long evaluation. Others must
+    /// not wait for those, so it is to be given to [`App::command`] once the batch has ended.
     pub fn command(
         &mut self,
         id: &RunId,
         call: Call<'_>,
         command: &Command,
-    ) -> Result<Result<Committed>> {
-        self.0.command(id, call, command)
+    ) -> Result<Option<Result<Committed>>> {
+        let outcome = effort::if_brief(|| self.0.command(id, call, command)).transpose()?;
+        let asks = |refusal: &Error| Proposal::carried_by(refusal).is_some();
+        Ok(outcome.filter(|outcome| !outcome.as_ref().is_err_and(asks)))
     }
 }

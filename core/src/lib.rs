@@ -17,6 +17,7 @@
 //! and effects leave as values.
 
 pub mod decide;
+pub mod effort;
 mod error;
 pub mod json;
 pub mod keys;

@@ -12,6 +12,7 @@ use midrun_core::workflow::Definition;
 use midrun_core::{Advice, Code, Error, Hash, Result};
 use midrun_projections::{Projection, Summary};
 
+use crate::long_evaluation::LongResults;
 use crate::{Lease, Reader, Snapshot, Stream};
 
 /// A long-lived connection forgets its finished runs once it holds this many runs. An open run is
@@ -80,6 +81,7 @@ pub struct Cache {
     pub judge: Option<Judge>,
     /// A lease that was current at this `data_version`.
     pub lease: Option<Lease>,
+    pub long_results: LongResults,
     definitions: LruCache<Hash, Arc<Definition>>,
 }
 
@@ -93,6 +95,7 @@ impl Default for Cache {
             journal: None,
             judge: None,
             lease: None,
+            long_results: LongResults::default(),
             definitions: LruCache::new(DEFINITIONS),
         }
     }
@@ -163,7 +166,9 @@ impl Cache {
             if let (Some(judge), Some(definition), Some(state)) = (&self.judge, &definition, &state)
             {
                 let event = &record.event;
-                judge(News { run: &state.run, event, definition, stream: &stream, reader })
+                let news = News { run: &state.run, event, definition, stream: &stream, reader };
+                reader
+                    .check_outside_lock_if_long(|| judge(news))
                     .map_err(|error| chain::at(error, id, event.number))?;
             }
             Projection::fold(&mut state, &record, reader)?;

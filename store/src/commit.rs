@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use midrun_core::decide::command::Command;
+use midrun_core::decide::consent::Ruling;
 use midrun_core::decide::owner::OwnerCommand;
 use midrun_core::decide::{
-    Call, Caller, Consequence, Decision, DecisionContext, Proposal, command, consent, owner,
+    Call, Caller, Consequence, Decision, DecisionContext, Proposal, consent, owner,
 };
-use midrun_core::log::RunId;
+use midrun_core::log::{RunId, Values};
 use midrun_core::message::{Outgoing, compose};
 use midrun_core::run::Message;
 use midrun_core::workflow::Definition;
@@ -46,33 +47,31 @@ impl Transaction<'_> {
         }
 
         let run = loaded.run();
-        let context = self.context(call, &definition);
-        let explain = |refusal| {
-            call.caller.explain(consent::note_if_person_may(refusal, run, command, context))
-        };
-        let decision = match command::decide(run, command, context) {
-            Ok(decision) => decision,
-            Err(refusal) => return Ok(Err(explain(refusal))),
-        };
+        let Call { caller, key, .. } = call;
+        let head = loaded.stream.head;
+        let decide =
+            |values: &dyn Values| Ruling::on(run, command, self.context(call, &definition, values));
+        let Ruling { decision, reserved } =
+            match self.evaluate(&(head, &caller.actor, key, command), decide)? {
+                Ok(ruling) => ruling,
+                Err(refusal) => return Ok(Err(caller.explain(refusal))),
+            };
         if let Some(Consequence::Refuse(refusal)) = decision.consequence {
-            let refusal = explain(refusal);
             // A refusal does not use up its key.
-            self.append(id, call.caller, FirstEvent::default(), decision.facts)?;
-            return Ok(Err(refusal));
+            self.append(id, caller, FirstEvent::default(), decision.facts)?;
+            return Ok(Err(caller.explain(refusal)));
         }
 
         let mut extras = FirstEvent { request, consent: None };
-        if let Some(first) = decision.facts.first()
-            && let Some(act) = consent::reserved_act(run, command, first, context)
-        {
+        if let Some(act) = reserved {
             let describe = || Proposal::describe(run, command, &act, self.reader);
-            match consent::require(run, loaded.stream.head, &act, call.consent, describe) {
+            match consent::require(run, head, &act, call.consent, describe) {
                 Ok(consent) => extras.consent = Some(consent),
                 Err(refusal) => return Ok(Err(refusal)),
             }
         }
-        self.save_values(&decision.new_values)?;
-        let first = self.append(id, call.caller, extras, decision.facts)?;
+        self.save_values(decision.new_values)?;
+        let first = self.append(id, caller, extras, decision.facts)?;
         Ok(Ok(Committed { event: first.map(|record| record.event), repeated: false }))
     }
 
@@ -85,7 +84,8 @@ impl Transaction<'_> {
     ) -> Result<OwnerOutcome> {
         self.check_lease(lease)?;
         let definition = self.definition(id)?;
-        let run = self.cache.runs[id].run();
+        let loaded = &self.cache.runs[id];
+        let run = loaded.run();
         if run.conversation.session != lease.session {
             return Err(Error::new(
                 Code::SessionBusy,
@@ -93,9 +93,12 @@ impl Transaction<'_> {
             ));
         }
         let caller = &Caller::OWNER;
+        let decide = |values: &dyn Values| {
+            owner::decide(run, command, self.context(caller.call(), &definition, values))
+        };
         let Decision { facts, new_values, consequence } =
-            owner::decide(run, command, self.context(caller.call(), &definition))?;
-        self.save_values(&new_values)?;
+            self.evaluate(&(loaded.stream.head, command), decide)??;
+        self.save_values(new_values)?;
         let recorded = self.append(id, caller, FirstEvent::default(), facts)?.is_some();
         Ok(OwnerOutcome { recorded, consequence })
     }
@@ -112,13 +115,18 @@ impl Transaction<'_> {
         self.cache.definition(self.reader, hash)
     }
 
-    fn context<'a>(&'a self, call: Call<'a>, definition: &'a Definition) -> DecisionContext<'a> {
+    fn context<'a>(
+        &self,
+        call: Call<'a>,
+        definition: &'a Definition,
+        values: &'a dyn Values,
+    ) -> DecisionContext<'a> {
         DecisionContext {
             actor: &call.caller.actor,
             key: call.key,
             now: self.now,
             definition,
-            values: self.reader,
+            values,
         }
     }
 }

@@ -6,7 +6,8 @@ use midrun_core::decide::standing::{self, Search};
 use midrun_core::decide::{Call, Caller, Decision, launch};
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::Fact;
-use midrun_core::log::{Actor, KeyedRequest, RunId, SessionId};
+use midrun_core::log::{Actor, KeyedRequest, RunId, SessionId, Values};
+use midrun_core::run::Run;
 use midrun_core::{Error, Result};
 use midrun_projections::{Launched, Projection};
 use rusqlite::params;
@@ -20,7 +21,7 @@ impl Transaction<'_> {
         &mut self,
         call: Call<'_>,
         entropy: u64,
-        mut new: NewRun<'_>,
+        new: &NewRun<'_>,
         configured: &Configured,
     ) -> Result<Launched> {
         let request = call.keyed_request(&new.content())?;
@@ -30,15 +31,21 @@ impl Transaction<'_> {
         let id = RunId::new(entropy);
         let actor = &call.caller.actor;
         let session = new.session(actor, configured, entropy.rotate_left(32));
-        let overrides = new.overrides.take();
         let open_runs = self.open_runs(&session)?;
         let decided_in = self.decided_in(Search::for_start(&new.definition.root().name), actor)?;
-        let neighbours =
-            Neighbours { open_runs: &self.runs(&open_runs)?, decided_in: decided_in.as_ref() };
-        let opening = launch::start(&id, new, session, configured, neighbours, actor)
+        self.runs(&open_runs)?;
+        let open: Vec<&Loaded> = open_runs.iter().map(|id| &self.cache.runs[id]).collect();
+        let heads: Vec<Head> = open.iter().map(|loaded| loaded.stream.head).collect();
+        let runs: Vec<&Run> = open.into_iter().map(Loaded::run).collect();
+        let neighbours = Neighbours { open_runs: &runs, decided_in: decided_in.as_ref() };
+        let start = |_: &dyn Values| {
+            launch::start(&id, new.clone(), session.clone(), configured, neighbours, actor)
+        };
+        let opening = self
+            .evaluate(&(&id, heads, &decided_in), start)?
             .map_err(|error| call.caller.explain(error))?;
         self.open_stream(&id, call.caller, request, opening)?;
-        if let Some(edit) = overrides {
+        if let Some(edit) = new.overrides.clone() {
             let change = Command::ChangeSettings { edit, scope: None, expect: None };
             self.command(&id, Call { key: None, ..call }, &change)??;
         }
@@ -126,7 +133,7 @@ impl Transaction<'_> {
         opening: Opening,
     ) -> Result<()> {
         let Opening { decision: Decision { mut facts, new_values, .. }, links } = opening;
-        self.save_values(&new_values)?;
+        self.save_values(new_values)?;
         // A stream's key is the number of the index event that announces it.
         let key = self.reader.stream(&RunId::INDEX)?.head.length + 1;
         let mut stream = Stream { key, id: id.clone(), head: Head::default() };

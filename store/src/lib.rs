@@ -11,6 +11,7 @@ mod inspect;
 mod launch;
 mod lease;
 mod log;
+mod long_evaluation;
 mod open;
 mod reader;
 mod sessions;

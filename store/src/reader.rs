@@ -1,6 +1,6 @@
 //! The connection to SQLite, and the few ways in which statements are run on it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use midrun_core::log::check_format;
 use midrun_core::{Code, Error, Result};
@@ -15,6 +15,8 @@ use crate::value_cache::ValueCache;
 pub struct Reader {
     pub(crate) connection: Connection,
     pub(crate) values: RefCell<ValueCache>,
+    /// The latest write transaction let go of the lock, for a [long evaluation](crate::long_evaluation).
+    pub(crate) has_left_write_lock: Cell<bool>,
 }
 
 impl Reader {
@@ -22,7 +24,11 @@ impl Reader {
         connection.set_prepared_statement_cache_capacity(64);
         // Otherwise a statement with a bound range or limit is planned again at every use.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(explain)?;
-        Ok(Self { connection, values: RefCell::new(ValueCache::new()) })
+        Ok(Self {
+            connection,
+            values: RefCell::new(ValueCache::new()),
+            has_left_write_lock: Cell::new(false),
+        })
     }
 
     /// Runs `work` on one consistent state of the store. Keep it short: the write-ahead log cannot be
@@ -38,6 +44,7 @@ impl Reader {
     }
 
     pub(crate) fn begin_immediate(&self) -> Result<()> {
+        self.has_left_write_lock.set(false);
         self.execute("BEGIN IMMEDIATE", []).map(drop)
     }
 

@@ -11,6 +11,9 @@ use crate::file::FileId;
 use crate::writer_queue::WriterQueue;
 use crate::{Judge, Loaded, Reader, Transaction, file};
 
+/// How often a write starts again after a long evaluation, before it gives up.
+const RETRIES: usize = 20;
+
 /// One connection to a store.
 pub struct Store {
     pub(crate) reader: Reader,
@@ -51,7 +54,24 @@ impl Store {
 
     /// Runs `work` in one immediate transaction, which is durable when this returns. If `work` or the
     /// commit fails, nothing is left behind, in the file or in memory.
+    ///
+    /// `work` is called again after a long evaluation, since other writers are let in during one.
     pub fn write<T>(
+        &mut self,
+        now: Timestamp,
+        mut work: impl FnMut(&mut Transaction<'_>) -> Result<T>,
+    ) -> Result<T> {
+        for _ in 0..RETRIES {
+            let result = self.write_once(now, &mut work);
+            if !self.reader.has_left_write_lock.take() {
+                return result;
+            }
+        }
+        self.write_once(now, work)
+    }
+
+    /// The same for work that cannot be repeated. A long evaluation fails it.
+    pub fn write_once<T>(
         &mut self,
         now: Timestamp,
         work: impl FnOnce(&mut Transaction<'_>) -> Result<T>,

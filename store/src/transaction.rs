@@ -24,6 +24,8 @@ pub struct Transaction<'a> {
     /// It has added an event, which an earlier release might not be able to read.
     appended: bool,
     touched: Vec<Touched>,
+    /// The values that it has added.
+    pub(crate) saved_values: NewValues,
     /// How long the journal was when it began.
     journal_length: usize,
 }
@@ -46,13 +48,22 @@ impl<'a> Transaction<'a> {
     /// Takes charge of the transaction that has just begun on `reader`.
     pub(crate) fn begin(reader: &'a Reader, cache: &'a mut Cache, now: Timestamp) -> Result<Self> {
         let journal_length = cache.journal.as_ref().map_or(0, Vec::len);
-        let transaction =
-            Self { reader, cache, now, appended: false, touched: Vec::new(), journal_length };
+        cache.long_results.keep_for(now);
+        let transaction = Self {
+            reader,
+            cache,
+            now,
+            appended: false,
+            touched: Vec::new(),
+            saved_values: NewValues::default(),
+            journal_length,
+        };
         transaction.cache.observe(reader)?;
         Ok(transaction)
     }
 
     pub(crate) fn commit(mut self) -> Result<()> {
+        self.reader.check_has_write_lock()?;
         self.flush()?;
         self.upgrade()?;
         self.reader.execute("COMMIT", [])?;
@@ -72,6 +83,11 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    /// Whether it has added an event.
+    pub fn has_appended(&self) -> bool {
+        self.appended
+    }
+
     /// Whether another connection has committed since this one last wrote.
     pub fn is_overtaken(&self) -> bool {
         self.cache.overtaken
@@ -88,7 +104,9 @@ impl<'a> Transaction<'a> {
 
     /// The current state of a run.
     pub fn run(&mut self, id: &RunId) -> Result<&Run> {
-        self.cache.refresh(self.reader, id).map(|loaded| &loaded.projection.run)
+        let loaded = self.cache.refresh(self.reader, id)?;
+        self.reader.check_has_write_lock()?;
+        Ok(loaded.run())
     }
 
     /// The current states of several runs.
@@ -148,12 +166,13 @@ impl<'a> Transaction<'a> {
         save_head(self.reader, &index)
     }
 
-    pub(crate) fn save_values(&self, new_values: &NewValues) -> Result<()> {
+    pub(crate) fn save_values(&mut self, new_values: NewValues) -> Result<()> {
         // A copy that is already there may have been damaged, and new events must not lean on it.
         let sql = "INSERT INTO blobs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2 WHERE body != ?2";
         for (hash, body) in &new_values.0 {
             self.reader.execute(sql, params![hash.0, body])?;
         }
+        self.saved_values.0.extend(new_values.0);
         Ok(())
     }
 

@@ -90,6 +90,65 @@ fn a_wrong_submission_to_a_recursive_schema_is_refused() {
 }
 
 #[test]
+fn parts_of_a_schema_that_never_look_at_the_value_are_charged_for() {
+    let thirty =
+        |name: &str| json!({"allOf": vec![json!({"$ref": format!("#/$defs/{name}")}); 30]});
+    for leaf in [json!({"not": false}), json!(true), json!({})] {
+        let parts = json!({
+            "a": {"allOf": vec![leaf; 3000]},
+            "b": thirty("a"), "c": thirty("b"), "d": thirty("c"), "e": thirty("d"),
+        });
+        let input = format!("input: {}", json!({"$defs": parts, "items": thirty("e")}));
+        let sandbox = Sandbox::with(&input, "a: { compute: 1 }");
+        let refusal = capped(&sandbox, "create w.yaml --input [1]", 2);
+        assert_contains(&refusal["error"]["message"], "more work than is allowed");
+    }
+}
+
+#[test]
+fn data_in_a_schema_cannot_be_used_as_a_part_of_it() {
+    for (target, code) in [("#/$defs/a/%63onst", 2), ("#/$defs/a/enum/0", 2), ("#/$defs/const", 0)]
+    {
+        let parts = json!({"a": {"const": {}, "enum": [{}]}, "const": {}});
+        let input = format!("input: {}", json!({"$defs": parts, "$ref": target}));
+        let checked = capped(&Sandbox::with(&input, "a: { compute: 1 }"), "check w.yaml", code);
+        assert_eq!(checked.to_string().contains("which is data"), code == 2, "{target}");
+    }
+}
+
+#[test]
+fn a_refusal_quotes_the_schema_as_it_was_written() {
+    let sandbox = Sandbox::with("input: { not: { type: integer } }", "a: { compute: 1 }");
+    let refusal = capped(&sandbox, "create w.yaml --input 1", 2);
+    assert_contains(
+        string(&refusal["error"]["message"]),
+        r#"{"type":"integer"} is not allowed for 1"#,
+    );
+}
+
+#[test]
+fn keywords_that_are_dear_are_charged_for_what_they_cost() {
+    let long = "x".repeat(400_000);
+    let by_pattern: serde_json::Map<_, _> =
+        (0..3000).map(|n| (format!("^{n}$"), json!(true))).collect();
+    let names: serde_json::Map<_, _> = (0..200_000).map(|n| (format!("n{n}"), json!(1))).collect();
+    for (schema, input, cause) in [
+        (
+            json!({"items": {"allOf": vec![json!({"multipleOf": 0.1}); 900]}}),
+            json!(vec![12345.6; 20_000]),
+            "more work",
+        ),
+        (json!({"patternProperties": by_pattern}), json!(names), "more work"),
+        (json!({"anyOf": [{"items": {"const": [long]}}]}), json!(vec![1; 50_000]), "too many ways"),
+    ] {
+        let sandbox = Sandbox::with(&format!("input: {schema}"), "a: { compute: 1 }");
+        sandbox.write("input", input.to_string());
+        let refusal = capped(&sandbox, "create w.yaml --input @input", 2);
+        assert_contains(&refusal["error"]["message"], cause);
+    }
+}
+
+#[test]
 fn patterns_that_backtrack_work_on_ordinary_values_and_share_one_bound() {
     let create = |pattern: &str, texts: Vec<String>, code| {
         let input = format!("input: {}", json!({"items": {"pattern": pattern}}));

@@ -23,6 +23,7 @@ mod inheritance;
 mod keys;
 mod lifecycle;
 mod limits;
+mod long_evaluations;
 mod long_reads;
 mod manual;
 mod obedience;

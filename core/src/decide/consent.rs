@@ -5,7 +5,7 @@
 //! the call shows that to the person, and makes the call again with their [`Consent`].
 
 use crate::decide::command::{self, Command};
-use crate::decide::{Consequence, DecisionContext, Proposal};
+use crate::decide::{Consequence, Decision, DecisionContext, Proposal};
 use crate::json::to_canonical;
 use crate::log::chain::Head;
 use crate::log::fact::{Fact, Task};
@@ -31,6 +31,29 @@ impl Consent {
     }
 }
 
+/// The decision on a command, and whether it needs a person's consent.
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    pub decision: Decision,
+    /// The act that it amounts to, if only a person may do that.
+    pub reserved: Option<Act>,
+}
+
+impl Ruling {
+    /// Decides on a command. A refusal says whether a person would have been allowed.
+    pub fn on(run: &Run, command: &Command, context: DecisionContext<'_>) -> Result<Self> {
+        let note = |refusal| note_if_person_may(refusal, run, command, context);
+        let mut decision = command::decide(run, command, context).map_err(note)?;
+        if let Some(Consequence::Refuse(refusal)) = &mut decision.consequence {
+            *refusal = note(refusal.clone());
+            return Ok(Self { decision, reserved: None });
+        }
+        let reserved =
+            decision.facts.first().and_then(|first| reserved_act(run, command, first, context));
+        Ok(Self { decision, reserved })
+    }
+}
+
 /// The act that a person's `command` amounts to, if neither a model nor a controller could have given
 /// it. `first` is the first fact that it yields.
 pub fn reserved_act(
@@ -52,7 +75,7 @@ pub fn reserved_act(
 }
 
 /// Notes on a refusal whether a person would have been allowed.
-pub fn note_if_person_may(
+fn note_if_person_may(
     refusal: Error,
     run: &Run,
     command: &Command,

@@ -19,7 +19,7 @@ pub struct DecisionContext<'a> {
 }
 
 /// Facts to record together, and what follows from them.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Decision {
     pub facts: Vec<Fact>,
     /// New values that the facts refer to.
@@ -28,7 +28,7 @@ pub struct Decision {
 }
 
 /// What a decision asks of whoever records its facts.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Consequence {
     /// The facts record a refusal, which the caller is to get.
     Refuse(Error),

@@ -67,7 +67,7 @@ pub struct Neighbours<'a> {
 }
 
 /// What creating a run records.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Opening {
     /// The new run's first facts.
     pub decision: Decision,

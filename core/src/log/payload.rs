@@ -83,7 +83,7 @@ impl Text {
 }
 
 /// The values that a decision adds to the value store, as canonical JSON.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct NewValues(pub BTreeMap<Hash, String>);
 
 impl NewValues {

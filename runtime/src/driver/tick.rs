@@ -1,12 +1,12 @@
 //! One transaction of an owner's work. What it records is decided in `midrun_core::decide::owner`.
 
-use midrun_core::Result;
 use midrun_core::decide::command::Command;
 use midrun_core::decide::message_order::Listeners;
 use midrun_core::decide::owner::{OwnerCommand, TurnOutput};
 use midrun_core::decide::{Caller, Consequence, JobId, message_order};
 use midrun_core::log::{Actor, ActorType, MessageId, RequestId, RunId};
 use midrun_core::time::Millis;
+use midrun_core::{Result, effort};
 use midrun_store::{Lease, Transaction};
 use serde_json::Value;
 
@@ -255,14 +255,25 @@ impl Tick<'_, '_> {
             return Ok(());
         }
         let began = (self.time.steady)();
-        let role = self.role;
-        while self.perform(id, OwnerCommand::Advance(&*role.environment))? {
+        while self.take_step(id)? {
             if (self.time.steady)().minus(began) >= LONGEST_TICK {
                 self.result.again = true;
                 break;
             }
         }
         Ok(())
+    }
+
+    /// Says whether that recorded anything. A long evaluation would undo what this transaction has
+    /// written, so it is left for the next.
+    fn take_step(&mut self, id: &RunId) -> Result<bool> {
+        let advance = OwnerCommand::Advance(&*self.role.environment);
+        if !self.transaction.has_appended() {
+            return self.perform(id, advance);
+        }
+        let outcome = effort::if_brief(|| self.perform(id, advance));
+        self.result.again |= outcome.is_none();
+        outcome.unwrap_or(Ok(false))
     }
 
     fn deliver(&mut self, ids: &[RunId]) -> Result<()> {

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use midrun::{ChangeReceipt, Code, Error, Result, RunId};
 use midrun_app::{App, Batch};
+use midrun_core::decide::Caller;
 use midrun_core::decide::command::{Command, Edit};
-use midrun_core::decide::{Caller, Proposal};
 use midrun_core::limits::PATCH;
 use midrun_core::lines::{Line, Lines};
 use midrun_core::log::{IdempotencyKey, Patch};
@@ -32,14 +32,14 @@ pub fn change_settings(cli: &Invocation, options: &Change) -> Result<Exit> {
         caller: caller(&app)?,
         options,
         expect: options.expect,
-        unconfirmed: None,
+        set_aside: None,
         exit: Exit::Done,
     };
     // The write lock is taken only once a whole line is here, so a slow producer holds nobody up.
     while let Some(first) = stream.next_patch()? {
         let replies = app.batch(|batch| stream.fill(batch, first))?;
         print_raw(&replies)?;
-        print_raw(&stream.ask_for_consent(&mut app)?)?;
+        print_raw(&stream.apply_alone(&mut app)?)?;
     }
     Ok(stream.exit)
 }
@@ -51,8 +51,8 @@ struct PatchStream<'a> {
     options: &'a Change,
     /// With `--expect`, each line expects the change that the line before it made.
     expect: Option<u64>,
-    /// The change on the latest line, if a person must confirm it. That ends a batch.
-    unconfirmed: Option<Command>,
+    /// The change on the latest line, if it cannot be part of a batch. That ends the batch.
+    set_aside: Option<Command>,
     exit: Exit,
 }
 
@@ -71,8 +71,7 @@ impl PatchStream<'_> {
     fn fill(&mut self, batch: &mut Batch<'_, '_>, first: Result<Patch>) -> Result<String> {
         let began = Instant::now();
         let mut replies = self.apply(batch, first)?;
-        while self.unconfirmed.is_none() && self.lines.has_line() && began.elapsed() < LONGEST_BATCH
-        {
+        while self.set_aside.is_none() && self.lines.has_line() && began.elapsed() < LONGEST_BATCH {
             let Some(patch) = self.next_patch()? else { break };
             replies += &self.apply(batch, patch)?;
         }
@@ -90,16 +89,16 @@ impl PatchStream<'_> {
             expect: self.expect,
         };
         match batch.command(&self.run, self.caller.keyed_call(self.key().as_ref()), &change)? {
-            Err(refusal) if Proposal::carried_by(&refusal).is_some() => {
-                self.unconfirmed = Some(change);
+            Some(outcome) => Ok(self.reply(outcome)),
+            None => {
+                self.set_aside = Some(change);
                 Ok(String::new())
             }
-            outcome => Ok(self.reply(outcome)),
         }
     }
 
-    fn ask_for_consent(&mut self, app: &mut App) -> Result<String> {
-        let Some(change) = self.unconfirmed.take() else { return Ok(String::new()) };
+    fn apply_alone(&mut self, app: &mut App) -> Result<String> {
+        let Some(change) = self.set_aside.take() else { return Ok(String::new()) };
         match app.command(&self.run, self.caller.keyed_call(self.key().as_ref()), &change) {
             Err(error) if error.code().is_store_fault() => Err(error),
             outcome => Ok(self.reply(outcome)),

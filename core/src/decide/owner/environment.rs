@@ -13,6 +13,12 @@ pub trait Environment {
     fn trusts_agent(&self, host: &Host) -> bool;
 }
 
+impl std::fmt::Debug for dyn Environment + '_ {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Environment")
+    }
+}
+
 /// An environment that lacks nothing, for an audit or a simulation.
 pub struct CompleteEnvironment;
 

@@ -23,7 +23,7 @@ use crate::log::fact::{Pause, TurnEnd};
 use crate::run::Run;
 use crate::time::Millis;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum OwnerCommand<'a> {
     /// Take the run's next step.
     Advance(&'a dyn Environment),

@@ -1,5 +1,9 @@
 //! What a schema finds wrong with a value, or what is wrong with the schema itself.
 
+use jsonschema::error::ValidationErrorKind;
+
+use super::tolls;
+use crate::json::abbreviate;
 use crate::text::clip;
 
 /// Something wrong at a place in a value.
@@ -17,8 +21,16 @@ impl Flaw {
 
     pub(super) fn of(error: &jsonschema::ValidationError<'_>) -> Self {
         // The library quotes the whole value, which can be megabytes.
-        let shown = crate::json::abbreviate(error.instance(), 80);
-        let message = clip(&error.masked_with(shown).to_string(), 400).into_owned();
+        let shown = abbreviate(error.instance(), 80);
+        let message = match error.kind() {
+            ValidationErrorKind::Not { schema } => {
+                let mut schema = schema.clone();
+                tolls::remove(&mut schema);
+                format!("{schema} is not allowed for {shown}")
+            }
+            _ => error.masked_with(shown).to_string(),
+        };
+        let message = clip(&message, 400).into_owned();
         Self { pointer: error.instance_path().to_string(), message, hint: None }
     }
 }

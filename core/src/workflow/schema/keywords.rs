@@ -1,4 +1,4 @@
-//! Finds misspelt keywords and formats in a schema, which a validator would silently ignore.
+//! The keywords of JSON Schema. A validator silently ignores a misspelt one, so this finds those.
 
 use serde_json::Value;
 
@@ -18,6 +18,25 @@ const PLAIN: &str = "$anchor $comment $dynamicAnchor $dynamicRef $id $recursiveA
     maxItems maxLength maxProperties maximum minContains minItems minLength minProperties minimum \
     multipleOf pattern readOnly required title type uniqueItems writeOnly";
 
+/// What the value of a keyword holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holds {
+    Schemas,
+    SchemasByName,
+    Data,
+    Unknown,
+}
+
+impl Holds {
+    pub fn of(keyword: &str) -> Self {
+        let kinds =
+            [(APPLICATORS, Self::Schemas), (MAPS, Self::SchemasByName), (PLAIN, Self::Data)];
+        let found =
+            kinds.into_iter().find(|(names, _)| names.split(' ').any(|name| name == keyword));
+        found.map_or(Self::Unknown, |(_, holds)| holds)
+    }
+}
+
 /// Looks through the schema, or the list of schemas, at the pointer `at`.
 pub fn find_unknown(schema: &Value, at: &str, flaws: &mut Vec<Flaw>) {
     match schema {
@@ -36,20 +55,20 @@ pub fn find_unknown(schema: &Value, at: &str, flaws: &mut Vec<Flaw>) {
 }
 
 fn check_keyword(keyword: &str, value: &Value, pointer: String, flaws: &mut Vec<Flaw>) {
-    let is_one_of = |names: &str| names.split(' ').any(|name| name == keyword);
-    if is_one_of(APPLICATORS) {
-        find_unknown(value, &pointer, flaws);
-    } else if is_one_of(MAPS) {
-        let Some(members) = value.as_object() else { return };
-        for (name, member) in members {
-            find_unknown(member, &child(&pointer, name), flaws);
+    match (Holds::of(keyword), value) {
+        (Holds::Schemas, _) => find_unknown(value, &pointer, flaws),
+        (Holds::SchemasByName, Value::Object(members)) => {
+            for (name, member) in members {
+                find_unknown(member, &child(&pointer, name), flaws);
+            }
         }
-    } else if keyword == "format"
-        && let Some(format) = value.as_str()
-    {
-        flaws.extend(misspelt_format(format, pointer));
-    } else if !is_one_of(PLAIN) && !keyword.starts_with("x-") {
-        flaws.push(unknown_keyword(keyword, pointer));
+        (Holds::Data, Value::String(format)) if keyword == "format" => {
+            flaws.extend(misspelt_format(format, pointer));
+        }
+        (Holds::Unknown, _) if !keyword.starts_with("x-") => {
+            flaws.push(unknown_keyword(keyword, pointer));
+        }
+        _ => {}
     }
 }
 

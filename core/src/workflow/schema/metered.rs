@@ -12,22 +12,63 @@ use jsonschema::json::{self, Json, NodeIdentity, SerdeJson};
 use serde_json::{Map, Number, Value};
 
 use super::patterns::Patterns;
+use crate::effort;
+use crate::json::canonical_len;
 
 /// The library takes a whole value when it builds an error, which costs about this many looks.
 const LOOKS_PER_ERROR: u64 = 200;
+/// `multipleOf` works in exact fractions.
+const LOOKS_PER_DIVISION: u64 = 40;
+/// Checking a `format` parses the text.
+const LOOKS_PER_FORMAT: u64 = 10;
 
 /// How often a pattern with look-around or a back-reference may backtrack in one text.
 pub const BACKTRACKS: u64 = 10_000;
 
-/// How a schema's patterns are matched, which decides what a look at a text may cost.
+/// What a look may cost under one schema. A value cannot tell which keyword is looking at it, so it
+/// charges for the dearest that the schema has.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Matching {
+pub struct Prices {
     pub patterns: Patterns,
     pub backtracks: bool,
+    pub divides: bool,
+    pub has_formats: bool,
+    /// The size of the largest part of the schema that an error keeps a copy of.
+    pub quoted_bytes: u64,
+    /// The most patterns that one member's name is matched against.
+    pub patterns_per_name: u64,
+}
+
+impl Prices {
+    pub fn of(schema: &Value, patterns: Patterns) -> Self {
+        let mut prices = Self { patterns, ..Self::default() };
+        prices.raise_for(schema);
+        prices
+    }
+
+    fn raise_for(&mut self, part: &Value) {
+        for item in part.as_array().into_iter().flatten() {
+            self.raise_for(item);
+        }
+        for (keyword, value) in part.as_object().into_iter().flatten() {
+            match (keyword.as_str(), value) {
+                ("multipleOf", Value::Number(_)) => self.divides = true,
+                ("format", Value::String(_)) => self.has_formats = true,
+                ("patternProperties", Value::Object(patterns)) => {
+                    self.patterns_per_name = self.patterns_per_name.max(patterns.len() as u64);
+                }
+                ("const" | "not" | "pattern" | "required" | "dependentRequired", _) => {
+                    self.quoted_bytes = self.quoted_bytes.max(canonical_len(value) as u64);
+                }
+                _ => {}
+            }
+            self.raise_for(value);
+        }
+    }
 }
 
 thread_local! {
-    static MATCHING: Cell<Matching> = Cell::default();
+    static PRICES: Cell<Prices> = Cell::default();
     /// The library also makes nodes of its own from member names, so the count cannot live in a node.
     static LOOKS_LEFT: Cell<u64> = const { Cell::new(0) };
 }
@@ -36,12 +77,15 @@ thread_local! {
 struct OutOfLooks;
 
 /// Runs `check`, unless it takes more than this many looks at the nodes that it is given.
-pub fn run_within<T>(looks: u64, matching: Matching, check: impl FnOnce() -> T) -> Option<T> {
-    MATCHING.set(matching);
-    LOOKS_LEFT.set(looks);
+pub fn run_within<T>(looks: u64, prices: Prices, check: impl FnOnce() -> T) -> Option<T> {
+    PRICES.set(prices);
+    LOOKS_LEFT.set(effort::allowance(looks));
     match catch_unwind(AssertUnwindSafe(check)) {
         Ok(result) => Some(result),
-        Err(cause) if cause.is::<OutOfLooks>() => None,
+        Err(cause) if cause.is::<OutOfLooks>() => {
+            effort::give_up_if_brief();
+            None
+        }
         Err(panic) => resume_unwind(panic),
     }
 }
@@ -53,15 +97,15 @@ fn spend(looks: u64) {
     }
 }
 
-/// Pays beforehand for the most that reading `text`, and matching a pattern with this many
-/// `positions` against it, can cost.
-fn spend_on_text(text: &str, positions: u64) {
+/// The most that reading `text`, and matching a pattern with this many `positions` against it, can cost.
+fn price_of_text(text: &str, positions: u64) -> u64 {
     let bytes = text.len() as u64;
-    spend(bytes / 16 + bytes.saturating_mul(positions) / 4);
-    if positions > 0 && MATCHING.get().backtracks {
-        // The match may start at each place in the text, and read to the end from there.
-        spend(BACKTRACKS / 4 + bytes * bytes.min(BACKTRACKS) / 16);
+    let matching = bytes / 16 + bytes.saturating_mul(positions) / 4;
+    if positions == 0 || !PRICES.get().backtracks {
+        return matching;
     }
+    // The match may start at each place in the text, and read to the end from there.
+    matching.saturating_add(BACKTRACKS / 4 + bytes * bytes.min(BACKTRACKS) / 16)
 }
 
 #[derive(Debug)]
@@ -110,18 +154,26 @@ impl<'a> json::Node<'a, Metered> for Node<'a> {
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
         let text = self.look().as_str()?;
-        spend_on_text(text, MATCHING.get().patterns.positions_for_texts);
+        let prices = PRICES.get();
+        spend(price_of_text(text, prices.patterns.positions_for_texts));
+        if prices.has_formats {
+            spend(LOOKS_PER_FORMAT + text.len() as u64 / 2);
+        }
         Some(text.into())
     }
 
     fn string_length(&self) -> Option<u64> {
         let text = self.look().as_str()?;
-        spend_on_text(text, 0);
+        spend(price_of_text(text, 0));
         Some(text.chars().count() as u64)
     }
 
     fn as_number(&self) -> Option<&'a Number> {
-        self.look().as_number()
+        let number = self.look().as_number()?;
+        if PRICES.get().divides {
+            spend(LOOKS_PER_DIVISION);
+        }
+        Some(number)
     }
 
     fn as_boolean(&self) -> Option<bool> {
@@ -137,12 +189,13 @@ impl<'a> json::Node<'a, Metered> for Node<'a> {
     }
 
     fn equals_value(&self, expected: &Value) -> bool {
+        spend(canonical_len(expected) as u64 / 2);
         json::cmp::equal(self.look(), expected)
     }
 
     fn to_value(&self) -> Cow<'a, Value> {
         // The errors of the branches of a `oneOf` each keep a copy of their value.
-        spend(LOOKS_PER_ERROR + crate::json::canonical_len(self.0) as u64);
+        spend(LOOKS_PER_ERROR + canonical_len(self.0) as u64 + PRICES.get().quoted_bytes);
         Cow::Borrowed(self.0)
     }
 
@@ -164,15 +217,15 @@ impl<'a> json::Object<'a, Metered> for Object<'a> {
     }
 
     fn get(&self, key: &String) -> Option<Node<'a>> {
-        spend(1);
+        spend(1 + key.len() as u64 / 16);
         self.0.get(key).map(Node)
     }
 
     fn members(&self) -> Self::MembersIter {
-        spend(self.0.len() as u64);
-        let positions = MATCHING.get().patterns.positions_for_names;
+        let Prices { patterns, patterns_per_name, .. } = PRICES.get();
         for name in self.0.keys() {
-            spend_on_text(name, positions);
+            let each = 1 + price_of_text(name, patterns.positions_for_names);
+            spend(each.saturating_mul(patterns_per_name.max(1)));
         }
         self.0.iter().map(|(name, value)| (name, Node(value)))
     }
@@ -192,7 +245,7 @@ impl<'a> json::Array<'a, Metered> for Array<'a> {
     }
 
     fn is_unique(&self) -> bool {
-        spend(self.0.iter().map(crate::json::canonical_len).sum::<usize>() as u64);
+        spend(self.0.iter().map(canonical_len).sum::<usize>() as u64);
         json::Array::<SerdeJson>::is_unique(&self.0)
     }
 }

@@ -4,21 +4,24 @@ mod flaw;
 mod keywords;
 mod metered;
 mod patterns;
+mod tolls;
 
 use std::sync::OnceLock;
 
 pub use flaw::Flaw;
 use jsonschema::{PatternOptions, Validator};
-use metered::{BACKTRACKS, Matching, Metered, Node, run_within};
+use metered::{BACKTRACKS, Metered, Node, Prices, run_within};
 use patterns::Patterns;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::json::canonical_len;
-use crate::limits;
 use crate::text::clip;
+use crate::{effort, limits};
 
+/// Compiling a schema that is longer than this is not [brief](effort).
+const BRIEF_SCHEMA_BYTES: usize = 32 << 10;
 const TOO_MUCH_WORK: &str = "checking it against the schema is more work than is allowed";
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -27,7 +30,7 @@ pub struct Schema {
     #[schemars(extend("type" = ["object", "boolean"]))]
     pub source: Value,
     #[serde(skip)]
-    validator: OnceLock<Result<(Validator<Metered>, Matching), Flaw>>,
+    validator: OnceLock<Result<(Validator<Metered>, Prices), Flaw>>,
 }
 
 impl Schema {
@@ -39,38 +42,46 @@ impl Schema {
         self.validator().is_ok()
     }
 
-    fn validator(&self) -> Result<&(Validator<Metered>, Matching), &Flaw> {
+    fn validator(&self) -> Result<&(Validator<Metered>, Prices), &Flaw> {
         self.validator.get_or_init(|| self.compile()).as_ref()
     }
 
     /// Only a schema with look-around or a back-reference in a pattern pays for backtracking.
-    fn compile(&self) -> Result<(Validator<Metered>, Matching), Flaw> {
+    fn compile(&self) -> Result<(Validator<Metered>, Prices), Flaw> {
+        if canonical_len(&self.source) > BRIEF_SCHEMA_BYTES {
+            effort::give_up_if_brief();
+        }
         let patterns = Patterns::of(&self.source);
-        if patterns.compiled_size > limits::SCHEMA_PATTERN_SIZE {
+        if patterns.compiled_size > effort::allowance(limits::SCHEMA_PATTERN_SIZE) {
+            effort::give_up_if_brief();
             return Err(Flaw {
                 hint: Some("repeat with `+`, and give the length as `maxLength`".into()),
                 ..Flaw::of_whole("compiling the schema's patterns is more work than is allowed")
             });
         }
+        let prices = Prices::of(&self.source, patterns);
+        let mut schema = self.source.clone();
+        tolls::add(&mut schema)?;
+
         let options =
             || jsonschema::options_for::<Metered>().offline().should_validate_formats(true);
         if let Ok(validator) =
-            options().with_pattern_options(PatternOptions::regex()).build(&self.source)
+            options().with_pattern_options(PatternOptions::regex()).build(&schema)
         {
-            return Ok((validator, Matching { patterns, backtracks: false }));
+            return Ok((validator, prices));
         }
         let engine = PatternOptions::fancy_regex().backtrack_limit(BACKTRACKS as usize);
-        let validator = options().with_pattern_options(engine).build(&self.source);
-        Ok((validator.map_err(|error| Flaw::of(&error))?, Matching { patterns, backtracks: true }))
+        let validator = options().with_pattern_options(engine).build(&schema);
+        Ok((validator.map_err(|error| Flaw::of(&error))?, Prices { backtracks: true, ..prices }))
     }
 
     /// The ways in which `value` fails the schema.
     pub fn flaws(&self, value: &Value) -> Vec<Flaw> {
-        let (validator, matching) = match self.validator() {
-            Ok((validator, matching)) => (validator, *matching),
+        let (validator, prices) = match self.validator() {
+            Ok((validator, prices)) => (validator, *prices),
             Err(flaw) => return vec![flaw.clone()],
         };
-        match run_within(limits::SCHEMA_LOOKS, matching, || validator.is_valid(Node(value))) {
+        match run_within(limits::SCHEMA_LOOKS, prices, || validator.is_valid(Node(value))) {
             Some(true) => return vec![],
             Some(false) => {}
             None => return vec![Flaw::of_whole(TOO_MUCH_WORK)],
@@ -80,16 +91,16 @@ impl Schema {
         let all =
             || validator.iter_errors(Node(value)).take(20).map(|error| Flaw::of(&error)).collect();
         let first = || validator.validate(Node(value)).err().iter().map(Flaw::of).collect();
-        run_within(looks, matching, all)
-            .or_else(|| run_within(looks, matching, first))
+        run_within(looks, prices, all)
+            .or_else(|| run_within(looks, prices, first))
             .unwrap_or_else(|| vec![Flaw::of_whole("it fails the schema in too many ways to list")])
     }
 
     /// Whether each of `values` fits. Together they may take as much work as one value may.
     pub fn fits_each(&self, values: &[Value]) -> Result<Vec<bool>, String> {
-        let (validator, matching) = self.validator().map_err(|flaw| flaw.message.clone())?;
+        let (validator, prices) = self.validator().map_err(|flaw| flaw.message.clone())?;
         let each = || values.iter().map(|value| validator.is_valid(Node(value))).collect();
-        run_within(limits::SCHEMA_LOOKS, *matching, each).ok_or_else(|| TOO_MUCH_WORK.into())
+        run_within(limits::SCHEMA_LOOKS, *prices, each).ok_or_else(|| TOO_MUCH_WORK.into())
     }
 
     /// Describes the first few flaws of `value`, if it has any.

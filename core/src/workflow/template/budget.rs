@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::limits;
+use crate::{effort, limits};
 
 /// The work and the output that are still allowed. It is counted, never timed, so an audit comes to
 /// the same result as the run did.
@@ -17,7 +17,8 @@ impl Budget {
     /// Charges for parsing a stored value of this size.
     pub fn charge_loading(&self, bytes: usize) -> Result<(), String> {
         self.fuel_used.set(self.fuel_used.get() + bytes as u64 / 16);
-        if self.fuel_used.get() > limits::TEMPLATE_FUEL {
+        if self.fuel_used.get() > effort::allowance(limits::TEMPLATE_FUEL) {
+            effort::give_up_if_brief();
             return Err(
                 "it reads more stored values than one step may; name the ones that it needs".into(),
             );

@@ -11,7 +11,7 @@ use super::error::describe;
 use super::filters::{CHARGE, ENVIRONMENT, Insertions};
 use super::rewrite::Rewriter;
 use super::{Budget, Names, Reads};
-use crate::limits;
+use crate::{effort, limits};
 
 /// The name under which a program finds how much fuel has been used before it.
 const FUEL_USED: &str = "@fuel-used";
@@ -82,7 +82,7 @@ impl Program {
         let code = Code::try_new(source.to_owned(), |source| {
             let unreadable = |error| describe(&error, source);
             let mut generator = CodeGenerator::new("", source);
-            // Each run has a fresh supply of fuel, so it first pays for what the decision has used.
+            // Each run has a fresh supply of fuel, so it first pays for what is not left to it.
             generator.add(Instruction::Lookup(FUEL_USED));
             generator.add(Instruction::ApplyFilter(CHARGE, Some(1), !0));
             generator.add(Instruction::DiscardTop);
@@ -101,7 +101,8 @@ impl Program {
 
     fn run(&self, names: &Names, budget: &Budget) -> Result<Outcome, String> {
         let mut names = names.clone();
-        names.insert(FUEL_USED, serde_json::Value::from(budget.fuel_used.get()));
+        let withheld = limits::TEMPLATE_FUEL - effort::allowance(limits::TEMPLATE_FUEL);
+        names.insert(FUEL_USED, serde_json::Value::from(withheld + budget.fuel_used.get()));
         let mut text = String::new();
         let blocks = BTreeMap::new();
         let (value, mut state) = machinery::eval(
@@ -112,8 +113,12 @@ impl Program {
             &mut machinery::make_string_output(&mut text),
             AutoEscape::None,
         )
-        .map_err(|error| describe(&error, self.code.borrow_owner()))?;
-        budget.fuel_used.set(state.fuel_levels().map_or(0, |(used, _)| used));
+        .map_err(|error| {
+            // A filter can report a lack of fuel as an error of its own, so any error may be that.
+            effort::give_up_if_brief();
+            describe(&error, self.code.borrow_owner())
+        })?;
+        budget.fuel_used.set(state.fuel_levels().map_or(0, |(used, _)| used - withheld));
         let insertions = state.get_extension_mut().map(std::mem::take).unwrap_or_default();
         Ok(Outcome { value, text, insertions })
     }
