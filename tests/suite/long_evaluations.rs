@@ -14,7 +14,7 @@ fn guarded() -> String {
     format!(
         r#"settings:
   initial: {{ n: 0 }}
-  rules: [{{ path: /n, read: [controller], replace: [controller] }}]
+  rules: [{{ path: /n, read: [controller], replace: [controller, human] }}]
   guards: [{{ refuse: "after.n is odd and {LONG} and after.n == 7", message: Not seven. }}]"#
     )
 }
