@@ -106,6 +106,19 @@ fn parts_of_a_schema_that_never_look_at_the_value_are_charged_for() {
 }
 
 #[test]
+fn a_chain_of_references_in_an_old_draft_is_charged_for() {
+    let link = |n: u32| json!({"$ref": format!("#/definitions/{n}")});
+    let mut chain: serde_json::Map<_, _> = (0..300).map(|n| (n.to_string(), link(n + 1))).collect();
+    chain.insert("300".into(), json!({"type": "number"}));
+    let draft = "http://json-schema.org/draft-07/schema#";
+    let schema = json!({"$schema": draft, "definitions": chain, "items": link(0)});
+    let sandbox = Sandbox::with(&format!("input: {schema}"), "a: { compute: 1 }");
+    capped(&sandbox, "create w.yaml --input [1]", 0);
+    sandbox.write("input", json!(vec![1; 1_000_000]).to_string());
+    assert_contains(capped(&sandbox, "create w.yaml --input @input", 2), "more work");
+}
+
+#[test]
 fn data_in_a_schema_cannot_be_used_as_a_part_of_it() {
     for (target, code) in [("#/$defs/a/%63onst", 2), ("#/$defs/a/enum/0", 2), ("#/$defs/const", 0)]
     {

@@ -11,7 +11,7 @@ use jsonschema::JsonType;
 use jsonschema::json::{self, Json, NodeIdentity, SerdeJson};
 use serde_json::{Map, Number, Value};
 
-use super::patterns::Patterns;
+use super::prices::Prices;
 use crate::effort;
 use crate::json::canonical_len;
 
@@ -25,48 +25,6 @@ const LOOKS_PER_FORMAT: u64 = 10;
 /// How often a pattern with look-around or a back-reference may backtrack in one text.
 pub const BACKTRACKS: u64 = 10_000;
 
-/// What a look may cost under one schema. A value cannot tell which keyword is looking at it, so it
-/// charges for the dearest that the schema has.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Prices {
-    pub patterns: Patterns,
-    pub backtracks: bool,
-    pub divides: bool,
-    pub has_formats: bool,
-    /// The size of the largest part of the schema that an error keeps a copy of.
-    pub quoted_bytes: u64,
-    /// The most patterns that one member's name is matched against.
-    pub patterns_per_name: u64,
-}
-
-impl Prices {
-    pub fn of(schema: &Value, patterns: Patterns) -> Self {
-        let mut prices = Self { patterns, ..Self::default() };
-        prices.raise_for(schema);
-        prices
-    }
-
-    fn raise_for(&mut self, part: &Value) {
-        for item in part.as_array().into_iter().flatten() {
-            self.raise_for(item);
-        }
-        for (keyword, value) in part.as_object().into_iter().flatten() {
-            match (keyword.as_str(), value) {
-                ("multipleOf", Value::Number(_)) => self.divides = true,
-                ("format", Value::String(_)) => self.has_formats = true,
-                ("patternProperties", Value::Object(patterns)) => {
-                    self.patterns_per_name = self.patterns_per_name.max(patterns.len() as u64);
-                }
-                ("const" | "not" | "pattern" | "required" | "dependentRequired", _) => {
-                    self.quoted_bytes = self.quoted_bytes.max(canonical_len(value) as u64);
-                }
-                _ => {}
-            }
-            self.raise_for(value);
-        }
-    }
-}
-
 thread_local! {
     static PRICES: Cell<Prices> = Cell::default();
     /// The library also makes nodes of its own from member names, so the count cannot live in a node.
@@ -79,7 +37,7 @@ struct OutOfLooks;
 /// Runs `check`, unless it takes more than this many looks at the nodes that it is given.
 pub fn run_within<T>(looks: u64, prices: Prices, check: impl FnOnce() -> T) -> Option<T> {
     PRICES.set(prices);
-    LOOKS_LEFT.set(effort::allowance(looks));
+    LOOKS_LEFT.set(effort::allowance(looks) / (1 + prices.unseen_references / 2));
     match catch_unwind(AssertUnwindSafe(check)) {
         Ok(result) => Some(result),
         Err(cause) if cause.is::<OutOfLooks>() => {

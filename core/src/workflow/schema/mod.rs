@@ -4,14 +4,16 @@ mod flaw;
 mod keywords;
 mod metered;
 mod patterns;
+mod prices;
 mod tolls;
 
 use std::sync::OnceLock;
 
 pub use flaw::Flaw;
 use jsonschema::{PatternOptions, Validator};
-use metered::{BACKTRACKS, Metered, Node, Prices, run_within};
+use metered::{BACKTRACKS, Metered, Node, run_within};
 use patterns::Patterns;
+use prices::Prices;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
