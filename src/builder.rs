@@ -256,6 +256,12 @@ impl Node {
         self.option("repeatable", true)
     }
 
+    /// Environment variables that this action, shell or agent step needs, and that other steps must not
+    /// get. They are masked in every output. `NAME?` is optional.
+    pub fn secrets<'a>(self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        self.option("secrets", Value::from_iter(names))
+    }
+
     /// Sets any key of the node's body, such as a checkpoint's `deadline` or a shell step's `env`.
     pub fn option(mut self, key: &str, value: impl Into<Value>) -> Self {
         // The keys of a `compute` node's body are its output's, and no options.

@@ -41,6 +41,11 @@ impl<S, I> Context<S, I> {
         &self.input
     }
 
+    /// The value of a [secret](crate::Node::secrets) that the node declares. An optional one may have none.
+    pub fn secret(&self, name: &str) -> Option<&str> {
+        self.call.secrets.get(name).map(String::as_str)
+    }
+
     /// The run.
     pub fn run(&self) -> &RunId {
         &self.call.run

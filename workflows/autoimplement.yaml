@@ -318,6 +318,7 @@ nodes:
     next: ci
   merge:
     shell:
+      secrets: &tokens ["GH_TOKEN?", "GITHUB_TOKEN?", "GH_ENTERPRISE_TOKEN?", "GITHUB_ENTERPRISE_TOKEN?"]
       env:
         REPO: "{{ outputs.github.host }}/{{ outputs.github.repo }}"
         NUMBER: "{{ outputs.pull_request.number }}"
@@ -355,6 +356,7 @@ nodes:
   leave_queue:
     description: Only one of the two applies. Whether it worked shows in the next look at the pull request.
     shell:
+      secrets: *tokens
       repeatable: true
       env: { HOST: "{{ outputs.github.host }}", ID: "{{ outputs.ci.id }}" }
       script: |

@@ -15,6 +15,7 @@ nodes:
   create:
     description: Runs share the repository, so this writes no configuration and no ref but its own branch.
     shell:
+      secrets: ["GH_TOKEN?", "GITHUB_TOKEN?", "GH_ENTERPRISE_TOKEN?", "GITHUB_ENTERPRISE_TOKEN?"]
       repeatable: true
       json: true
       env: { REMOTE: "{{ outputs.base.remote }}", BASE: "{{ outputs.base.branch }}" }

@@ -7,7 +7,8 @@ use midrun_core::Result;
 use midrun_core::decide::Evidence;
 use midrun_core::log::{RunId, SessionId};
 use midrun_core::run::Run;
-use midrun_core::workflow::Definition;
+use midrun_core::secrets::is_set;
+use midrun_core::workflow::{Definition, missing_secrets};
 use midrun_runtime::{Config, ancestor_session};
 use midrun_store::{Loaded, Store};
 
@@ -76,7 +77,16 @@ impl App {
         self.store.reader().definition(hash)
     }
 
-    fn local(store: Store, config: Arc<dyn Config>) -> Self {
+    /// The secrets that steps of the run require, and that this process does not have.
+    pub fn missing_secrets(&mut self, id: &RunId) -> Result<Vec<String>> {
+        let definition = self.store.workflow(id)?.definition;
+        let missing =
+            missing_secrets(definition.secrets(), |name| is_set(self.store.variables(), name));
+        Ok(missing.into_iter().map(str::to_owned).collect())
+    }
+
+    fn local(mut store: Store, config: Arc<dyn Config>) -> Self {
+        store.set_variables(Arc::new(midrun_runtime::variables()));
         let locks = store.locks().unwrap_or_default();
         Self::with_machine(store, Arc::new(LocalMachine { locks }), config)
     }

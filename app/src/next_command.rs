@@ -27,6 +27,10 @@ pub fn next_command(run: &RunId, step: &NextStep) -> String {
         }
         NextAction::ResumeInNewFolder if is_in_chat => command("resume"),
         NextAction::ResumeInNewFolder => command("resume") + " --folder NEW_PATH",
+        NextAction::ResumeWithSecrets if step.is_in_agent_session => {
+            "reopen its agent session with that set, then: /workflow resume".into()
+        }
+        NextAction::ResumeWithSecrets => format!("set it, then: {}", command("resume")),
         NextAction::ResumeWithAction => {
             "resume it from the program that registers that action".into()
         }

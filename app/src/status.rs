@@ -7,7 +7,7 @@ use midrun_core::message::compose;
 use midrun_core::run::{Message, Phase};
 use midrun_core::{Advice, Code, Error, Result};
 use midrun_projections::{Detail, RunRow, StatusView, Summary};
-use midrun_store::{Filter, Loaded};
+use midrun_store::{Filter, KnownWorkflow, Loaded};
 
 use crate::next_command::next_command;
 use crate::{App, Page, Timeline};
@@ -70,7 +70,7 @@ impl App {
 
     /// The request and the text of the question that the run waits at.
     pub fn question(&mut self, id: &RunId) -> Result<(RequestId, String)> {
-        let definition = self.definition(id)?;
+        let KnownWorkflow { definition, secrets } = self.store.workflow(id)?;
         let run = self.run(id)?.clone();
         let Some(step) = run.checkpoint() else {
             let advice = if run.phase() == Phase::Active {
@@ -82,7 +82,10 @@ impl App {
                 .with_hint(advice));
         };
         let message = Message { number: 0, subject: Subject::Question { attempt: step.attempt } };
-        Ok((run.request(step), compose(&run, &message, &definition, self.store.reader())?.text))
+        Ok((
+            run.request(step),
+            compose(&run, &message, &definition, self.store.reader(), &secrets)?.text,
+        ))
     }
 
     pub(crate) fn present_status(&self, loaded: &Loaded, detail: Detail) -> Result<StatusView> {

@@ -11,6 +11,7 @@
 //! | [`decide`] | Every rule about what may happen next, and who may ask for it |
 //! | [`workflow`] | Workflow files, with their settings, templates and schemas |
 //! | [`keys`] | SSH keys, and checking their signatures |
+//! | [`secrets`] | Finding and masking secrets |
 //! | [`message`] | The text that an agent is sent, and how its reply is read |
 //!
 //! Nothing here opens a file or reads a clock or a random source. Times and IDs arrive as arguments,
@@ -26,6 +27,7 @@ pub mod lines;
 pub mod log;
 pub mod message;
 pub mod run;
+pub mod secrets;
 pub mod text;
 pub mod time;
 mod version;

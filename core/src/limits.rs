@@ -117,6 +117,11 @@ pub const SUMMARY_BYTES: usize = 4 * KIB;
 /// A run's output in a status or a closing message.
 pub const SHOWN_OUTPUT_BYTES: usize = 16 * KIB;
 
+/// A shorter value is no secret, and masking it would spoil ordinary text.
+pub const MASKED_SECRET_BYTES: usize = 4;
+/// A shorter variable is not taken for a secret by its name alone.
+pub const UNDECLARED_SECRET_BYTES: usize = 16;
+
 pub const YAML_NODES: usize = 50_000;
 pub const YAML_SCALAR_BYTES: usize = 4 * MIB;
 /// The work that all the templates of one step, or all the guards of one change, may do. A unit is

@@ -23,6 +23,8 @@ pub enum NextAction {
     ResumeOrChangeAgent,
     /// Lift the pause, and name the folder that the project has moved to.
     ResumeInNewFolder,
+    /// Lift the pause, from a process that has the secrets.
+    ResumeWithSecrets,
     /// Resume it from a program that has the next step's action.
     ResumeWithAction,
     /// Say what to do about an uncertain step or a doubted message.
@@ -104,6 +106,7 @@ impl Standstill {
                 NextAction::ResumeOrChangeAgent
             }
             PauseCause::MissingFolder => NextAction::ResumeInNewFolder,
+            PauseCause::MissingSecret => NextAction::ResumeWithSecrets,
             _ => NextAction::Resume,
         };
         Self::new(reason, action)
@@ -149,6 +152,7 @@ fn describe(ActivePause { cause, detail, by, .. }: &ActivePause) -> String {
         PauseCause::ProviderError => "the agent failed",
         PauseCause::TurnLost => "a turn was cut off",
         PauseCause::MissingFolder => "its folder is gone",
+        PauseCause::MissingSecret => "a secret is not set",
         PauseCause::CrashLoop => "paused after repeated crashes",
         PauseCause::StandingDecision | PauseCause::Untrusted => "it waits for a person",
     };

@@ -17,6 +17,7 @@ use midrun_core::log::fact::{
 };
 use midrun_core::log::{Act, Actor, ActorType, Event, Payload, RequestId, Values};
 use midrun_core::run::Run;
+use midrun_core::secrets::Secrets;
 use midrun_core::workflow::Definition;
 use midrun_core::{Error, Hash, Result};
 use serde_json::json;
@@ -37,7 +38,14 @@ pub fn context_of<'a>(
     values: &'a dyn Values,
 ) -> DecisionContext<'a> {
     let key = event.request.as_ref().map(|request| &request.id);
-    DecisionContext { actor: &event.actor, key, now: event.at, definition, values }
+    DecisionContext {
+        actor: &event.actor,
+        key,
+        now: event.at,
+        definition,
+        values,
+        secrets: Secrets::NONE,
+    }
 }
 
 /// Judges an event of the index stream.

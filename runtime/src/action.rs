@@ -1,7 +1,7 @@
 //! Steps that are Rust functions.
 
 use std::any::Any;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -39,6 +39,8 @@ pub struct ActionCall {
     pub effect_key: String,
     pub input: Value,
     pub settings: Arc<Value>,
+    /// The values of the secrets that its step declares.
+    pub secrets: BTreeMap<String, String>,
     pub cancelled: CancellationToken,
     pub progress: ProgressReporter,
 }

@@ -59,8 +59,16 @@ impl Console {
 
     /// Shows what a child has printed. Output that cannot be shown is still captured.
     pub fn show_output(&self, room: Option<Room>, channel: Channel, bytes: Vec<u8>) {
-        self.queue(room, move |observer| {
-            let _ = observer(OwnerEvent::Output(channel, &bytes));
+        if !bytes.is_empty() {
+            self.queue(room, move |observer| {
+                let _ = observer(OwnerEvent::Output(channel, &bytes));
+            });
+        }
+    }
+
+    pub fn end_output(&self, channel: Channel) {
+        self.queue(None, move |observer| {
+            let _ = observer(OwnerEvent::Output(channel, &[]));
         });
     }
 

@@ -10,6 +10,7 @@ use midrun_core::run::Run;
 use crate::driver::Report;
 use crate::process::Program;
 use crate::resources::{Resources, Stopper};
+use crate::step_secrets::StepSecrets;
 use crate::{ActionCall, Actions, ProgressReporter};
 use midrun_core::decide::Job;
 
@@ -18,6 +19,7 @@ pub fn start(
     actions: Option<&Actions>,
     run: &Run,
     job: Job,
+    secrets: StepSecrets,
 ) -> Stopper {
     let (stop, stopper) = resources.stop_token();
     let id = job.id();
@@ -25,7 +27,7 @@ pub fn start(
     let Job { step, effect_key, work, .. } = job;
     match work {
         Work::Shell(work) => {
-            let program = program(resources, run, &step, effect_key, work);
+            let program = program(resources, run, &step, effect_key, work, secrets);
             resources.tasks.spawn(async move {
                 let end = match shared.supervisor.run(program, &stop, || {}).await {
                     Ok(exit) => JobEnd::Exited(exit),
@@ -43,6 +45,7 @@ pub fn start(
                 effect_key,
                 input,
                 settings,
+                secrets: secrets.own,
                 cancelled: stop,
                 progress,
             };
@@ -61,6 +64,7 @@ fn program(
     step: &Step,
     effect_key: String,
     work: ShellWork,
+    secrets: StepSecrets,
 ) -> Program {
     let ShellWork { argv, script_file, mut env, stdin, cwd, stdout_bytes } = work;
     env.insert("MIDRUN_EFFECT_KEY".into(), effect_key);
@@ -69,7 +73,8 @@ fn program(
     Program {
         argv,
         script_file,
-        variables: resources.child_variables(run, env),
+        variables: resources.child_variables(run, env, secrets.withheld),
+        masked: secrets.masked,
         cwd: Path::new(&run.folder).join(cwd),
         stdin,
         stdout_bytes,

@@ -17,6 +17,7 @@ mod real_environment;
 mod resources;
 pub mod session_lock;
 mod setup;
+mod step_secrets;
 mod system;
 mod workers;
 
@@ -29,5 +30,5 @@ pub use owner::Owner;
 pub use process::{is_marked, lock_and_reap, reap};
 pub use real_environment::{OwnChoice, Trust};
 pub use setup::Setup;
-pub use system::{entropy, now};
+pub use system::{entropy, now, variables};
 pub use tokio_util::sync::CancellationToken;

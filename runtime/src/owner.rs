@@ -64,7 +64,11 @@ impl Owner {
             has_reader: setup.has_reader,
             wait: setup.wait,
             config: trust.config.clone(),
-            environment: Box::new(RealEnvironment { actions: setup.actions.clone(), trust }),
+            environment: Box::new(RealEnvironment {
+                actions: setup.actions.clone(),
+                variables: store.variables().clone(),
+                trust,
+            }),
         };
         let driver = Driver::new(&mut store, lease, role);
         let (reporter, reports) = unbounded_channel();
@@ -144,7 +148,7 @@ impl Owner {
     async fn work(&mut self, workers: &mut Workers) -> Result<()> {
         loop {
             for effect in self.driver.poll_cancellations(&mut self.store)? {
-                workers.carry_out(effect, &self.store);
+                workers.carry_out(effect, &mut self.store)?;
             }
             let result = match self.tick(TickMode::Work) {
                 // That took seconds, so the writer which holds the lock may have been stopped. Reports
@@ -162,7 +166,7 @@ impl Owner {
             let room = if takes_only_pure_steps { Some(self.console.room().await) } else { None };
             self.show(&result, room);
             for effect in result.effects {
-                workers.carry_out(effect, &self.store);
+                workers.carry_out(effect, &mut self.store)?;
             }
             workers.follow(&self.driver);
 

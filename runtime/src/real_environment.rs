@@ -6,6 +6,7 @@ use std::sync::Arc;
 use midrun_core::Hash;
 use midrun_core::decide::owner::Environment;
 use midrun_core::log::fact::Host;
+use midrun_core::secrets::{Variables, is_set};
 
 use crate::{Actions, Config};
 
@@ -23,6 +24,7 @@ pub struct OwnChoice {
 
 pub struct RealEnvironment {
     pub actions: Option<Actions>,
+    pub variables: Arc<Variables>,
     pub trust: Trust,
 }
 
@@ -33,6 +35,10 @@ impl Environment for RealEnvironment {
 
     fn has_folder(&self, path: &str) -> bool {
         Path::new(path).is_dir()
+    }
+
+    fn has_variable(&self, name: &str) -> bool {
+        is_set(&self.variables, name)
     }
 
     fn trusts_workflow(&self, definition: Hash) -> bool {

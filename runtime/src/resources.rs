@@ -1,6 +1,6 @@
 //! What an owner's jobs and agents share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -54,9 +54,15 @@ impl Resources {
         (token, Arc::new(move || cancelled.cancel()))
     }
 
-    /// How the variables of a child of `run` differ from this process's, given the child's `own`.
-    pub fn child_variables(&self, run: &Run, own: BTreeMap<String, String>) -> Variables {
-        let mut variables = Variables::new();
+    /// How the variables of a child of `run` differ from this process's, given the child's `own` and
+    /// those that are `withheld` from it.
+    pub fn child_variables(
+        &self,
+        run: &Run,
+        own: BTreeMap<String, String>,
+        withheld: BTreeSet<String>,
+    ) -> Variables {
+        let mut variables: Variables = withheld.into_iter().map(|name| (name, None)).collect();
         for name in PER_CHILD_VARIABLES {
             variables.insert(name.into(), None);
         }

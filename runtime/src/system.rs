@@ -1,7 +1,9 @@
 //! The real clock and the real source of randomness.
 
+use std::ffi::OsString;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use midrun_core::secrets::Variables;
 use midrun_core::time::{Millis, Timestamp};
 use midrun_core::{Error, Result};
 
@@ -34,4 +36,12 @@ impl SteadyClock {
 
 pub fn entropy() -> Result<u64> {
     getrandom::u64().map_err(|error| Error::io("get random bits", error.to_string()))
+}
+
+/// This process's environment. A variable whose name is not text cannot be a secret's.
+pub fn variables() -> Variables {
+    let named = |(name, value): (OsString, OsString)| {
+        Some((name.into_string().ok()?, value.into_encoded_bytes()))
+    };
+    std::env::vars_os().filter_map(named).collect()
 }

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use midrun_core::Result;
 use midrun_core::log::RunId;
 use midrun_core::log::fact::Host;
+use midrun_core::run::Run;
 use midrun_store::Store;
 use tokio_util::sync::DropGuard;
 use tracing::debug;
 
 use crate::driver::{Activity, Driver, Effect, Report, Timer};
 use crate::resources::{Resources, Stopper};
+use crate::step_secrets::StepSecrets;
 use crate::{Actions, AgentLink, Setup, agent, jobs};
 
 pub struct Workers {
@@ -34,20 +37,23 @@ impl Workers {
     }
 
     /// `store` holds the runs that the effect may be about.
-    pub fn carry_out(&mut self, effect: Effect, store: &Store) {
+    pub fn carry_out(&mut self, effect: Effect, store: &mut Store) -> Result<()> {
         debug!("effect: {effect}");
-        let run = |id: &RunId| store.cached(id).expect("an effect's run is open").run();
         match effect {
             Effect::Start(job) => {
                 let activity = Activity::Job(job.id());
+                let secrets = StepSecrets::of(store, &job.run, Some(&job.step.node))?;
+                let run = open_run(store, &job.run);
                 let stopper =
-                    jobs::start(&self.resources, self.actions.as_ref(), run(&job.run), *job);
+                    jobs::start(&self.resources, self.actions.as_ref(), run, *job, secrets);
                 self.running.insert(activity, stopper);
             }
             Effect::Send(message) => {
-                let run = run(&message.run);
+                let secrets = StepSecrets::of(store, &message.run, message.node.as_ref())?;
+                let run = open_run(store, &message.run);
                 let agent = self.adapter(&run.conversation.host, message.starts_turn);
-                self.running.insert(Activity::Turn(message.id.clone()), agent.send(run, message));
+                let activity = Activity::Turn(message.id.clone());
+                self.running.insert(activity, agent.send(run, message, secrets));
             }
             Effect::Look(id) => {
                 let agent = self.adapter(&Host::Connected, true);
@@ -59,6 +65,7 @@ impl Workers {
                 }
             }
         }
+        Ok(())
     }
 
     /// Forgets what has ended, and makes the timers match the driver's.
@@ -105,4 +112,8 @@ impl Workers {
         });
         Some(guard)
     }
+}
+
+fn open_run<'a>(store: &'a Store, id: &RunId) -> &'a Run {
+    store.cached(id).expect("an effect's run is open").run()
 }

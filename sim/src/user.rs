@@ -56,6 +56,10 @@ impl Environment for User {
         true
     }
 
+    fn has_variable(&self, _: &str) -> bool {
+        true
+    }
+
     fn trusts_workflow(&self, definition: Hash) -> bool {
         self.trusts(definition)
     }

@@ -8,6 +8,7 @@ use lru::LruCache;
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{Event, Record, RunId, Values, chain};
 use midrun_core::run::Run;
+use midrun_core::secrets::{Secrets, Variables};
 use midrun_core::workflow::Definition;
 use midrun_core::{Advice, Code, Error, Hash, Result};
 use midrun_projections::{Projection, Summary};
@@ -18,7 +19,7 @@ use crate::{Lease, Reader, Snapshot, Stream};
 /// A long-lived connection forgets its finished runs once it holds this many runs. An open run is
 /// never forgotten, because its owner would have to verify it again.
 const RUNS: usize = 256;
-const DEFINITIONS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
+const WORKFLOWS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
 /// A run's state, and the end of the chain that it was folded from.
 #[derive(Clone, Debug)]
@@ -54,6 +55,13 @@ impl Loaded {
     }
 }
 
+/// A recorded workflow, and what this process knows to be secret in its runs.
+#[derive(Clone)]
+pub struct KnownWorkflow {
+    pub definition: Arc<Definition>,
+    pub secrets: Arc<Secrets>,
+}
+
 /// An event that another connection has added to a run which this one holds.
 #[derive(Clone, Copy)]
 pub struct News<'a> {
@@ -82,7 +90,9 @@ pub struct Cache {
     /// A lease that was current at this `data_version`.
     pub lease: Option<Lease>,
     pub long_results: LongResults,
-    definitions: LruCache<Hash, Arc<Definition>>,
+    /// The environment of the process, in which its secrets are.
+    pub variables: Arc<Variables>,
+    pub workflows: LruCache<Hash, KnownWorkflow>,
 }
 
 impl Default for Cache {
@@ -96,7 +106,8 @@ impl Default for Cache {
             judge: None,
             lease: None,
             long_results: LongResults::default(),
-            definitions: LruCache::new(DEFINITIONS),
+            variables: Arc::default(),
+            workflows: LruCache::new(WORKFLOWS),
         }
     }
 }
@@ -120,8 +131,13 @@ impl Cache {
         Ok(())
     }
 
-    pub fn definition(&mut self, reader: &Reader, hash: Hash) -> Result<Arc<Definition>> {
-        self.definitions.try_get_or_insert(hash, || reader.definition(hash).map(Arc::new)).cloned()
+    pub fn workflow(&mut self, reader: &Reader, hash: Hash) -> Result<KnownWorkflow> {
+        let read = || {
+            let definition = reader.definition(hash)?;
+            let secrets = Arc::new(definition.secrets_among(&self.variables));
+            Ok(KnownWorkflow { definition: Arc::new(definition), secrets })
+        };
+        self.workflows.try_get_or_insert(hash, read).cloned()
     }
 
     fn is_current(&self, id: &RunId) -> bool {
@@ -148,7 +164,7 @@ impl Cache {
         // Events are news only in a run that this connection had seen before.
         let definition = match &known {
             Some(known) if self.judge.is_some() => {
-                Some(self.definition(reader, known.run().definition)?)
+                Some(self.workflow(reader, known.run().definition)?.definition)
             }
             _ => None,
         };

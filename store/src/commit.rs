@@ -1,7 +1,5 @@
 //! The one commit path: look up the idempotency key, ask the core to decide, and append its facts.
 
-use std::sync::Arc;
-
 use midrun_core::decide::command::Command;
 use midrun_core::decide::consent::Ruling;
 use midrun_core::decide::owner::OwnerCommand;
@@ -11,12 +9,11 @@ use midrun_core::decide::{
 use midrun_core::log::{RunId, Values};
 use midrun_core::message::{Outgoing, compose};
 use midrun_core::run::Message;
-use midrun_core::workflow::Definition;
 use midrun_core::{Code, Error, Result};
 use midrun_projections::Committed;
 
 use crate::transaction::FirstEvent;
-use crate::{Lease, Transaction};
+use crate::{KnownWorkflow, Lease, Transaction};
 
 /// What came of an owner's command.
 #[derive(Debug, Default)]
@@ -34,7 +31,7 @@ impl Transaction<'_> {
         call: Call<'_>,
         command: &Command,
     ) -> Result<Result<Committed>> {
-        let definition = self.definition(id)?;
+        let workflow = self.workflow(id)?;
         let loaded = &self.cache.runs[id];
         let request = match call.keyed_request(command) {
             Ok(request) => request,
@@ -50,7 +47,7 @@ impl Transaction<'_> {
         let Call { caller, key, .. } = call;
         let head = loaded.stream.head;
         let decide =
-            |values: &dyn Values| Ruling::on(run, command, self.context(call, &definition, values));
+            |values: &dyn Values| Ruling::on(run, command, self.context(call, &workflow, values));
         let Ruling { decision, reserved } =
             match self.evaluate(&(head, &caller.actor, key, command), decide)? {
                 Ok(ruling) => ruling,
@@ -83,7 +80,7 @@ impl Transaction<'_> {
         command: OwnerCommand<'_>,
     ) -> Result<OwnerOutcome> {
         self.check_lease(lease)?;
-        let definition = self.definition(id)?;
+        let workflow = self.workflow(id)?;
         let loaded = &self.cache.runs[id];
         let run = loaded.run();
         if run.conversation.session != lease.session {
@@ -94,7 +91,7 @@ impl Transaction<'_> {
         }
         let caller = &Caller::OWNER;
         let decide = |values: &dyn Values| {
-            owner::decide(run, command, self.context(caller.call(), &definition, values))
+            owner::decide(run, command, self.context(caller.call(), &workflow, values))
         };
         let Decision { facts, new_values, consequence } =
             self.evaluate(&(loaded.stream.head, command), decide)??;
@@ -105,28 +102,35 @@ impl Transaction<'_> {
 
     /// The text of one of the run's messages.
     pub fn compose(&mut self, id: &RunId, message: &Message) -> Result<Outgoing> {
-        let definition = self.definition(id)?;
-        compose(self.cache.runs[id].run(), message, &definition, self.reader)
+        let workflow = self.workflow(id)?;
+        compose(
+            self.cache.runs[id].run(),
+            message,
+            &workflow.definition,
+            self.reader,
+            &workflow.secrets,
+        )
     }
 
     /// Brings the run up to date, and returns the workflow that it recorded.
-    fn definition(&mut self, id: &RunId) -> Result<Arc<Definition>> {
+    fn workflow(&mut self, id: &RunId) -> Result<KnownWorkflow> {
         let hash = self.run(id)?.definition;
-        self.cache.definition(self.reader, hash)
+        self.cache.workflow(self.reader, hash)
     }
 
     fn context<'a>(
         &self,
         call: Call<'a>,
-        definition: &'a Definition,
+        workflow: &'a KnownWorkflow,
         values: &'a dyn Values,
     ) -> DecisionContext<'a> {
         DecisionContext {
             actor: &call.caller.actor,
             key: call.key,
             now: self.now,
-            definition,
+            definition: &workflow.definition,
             values,
+            secrets: &workflow.secrets,
         }
     }
 }

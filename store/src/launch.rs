@@ -28,6 +28,7 @@ impl Transaction<'_> {
         if let Some(launched) = self.launched_earlier(call, request.as_ref())? {
             return Ok(launched);
         }
+        new.check_holds_none(&new.definition.secrets_among(&self.cache.variables))?;
         let id = RunId::new(entropy);
         let actor = &call.caller.actor;
         let session = new.session(actor, configured, entropy.rotate_left(32));

@@ -23,7 +23,7 @@ mod upkeep;
 mod value_cache;
 mod writer_queue;
 
-pub use cache::{Judge, Loaded, News};
+pub use cache::{Judge, KnownWorkflow, Loaded, News};
 pub use commit::OwnerOutcome;
 pub use inspect::Tables;
 pub use lease::{Holder, Lease, Process};

@@ -1,15 +1,17 @@
 //! A connection to a store, and its transactions.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use midrun_core::log::{Record, RunId};
+use midrun_core::secrets::Variables;
 use midrun_core::time::Timestamp;
 use midrun_core::{Advice, Code, Error, Result};
 
 use crate::cache::Cache;
 use crate::file::FileId;
 use crate::writer_queue::WriterQueue;
-use crate::{Judge, Loaded, Reader, Transaction, file};
+use crate::{Judge, KnownWorkflow, Loaded, Reader, Transaction, file};
 
 /// How often a write starts again after a long evaluation, before it gives up.
 const RETRIES: usize = 20;
@@ -93,6 +95,25 @@ impl Store {
             cache.refresh(reader, id).map(drop)
         })?;
         Ok(&cache.runs[id])
+    }
+
+    /// Gives it the environment of its process, so that it records none of the secrets there.
+    pub fn set_variables(&mut self, variables: Arc<Variables>) {
+        self.cache.variables = variables;
+        self.cache.workflows.clear();
+    }
+
+    pub fn variables(&self) -> &Arc<Variables> {
+        &self.cache.variables
+    }
+
+    /// The workflow that a run recorded.
+    pub fn workflow(&mut self, id: &RunId) -> Result<KnownWorkflow> {
+        let hash = match self.cached(id) {
+            Some(loaded) => loaded.run().definition,
+            None => self.load(id)?.run().definition,
+        };
+        self.cache.workflow(&self.reader, hash)
     }
 
     /// Makes a verified state the one that this connection acts on. From then on it moves only by

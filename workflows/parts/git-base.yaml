@@ -10,6 +10,7 @@ nodes:
   choose:
     description: The output is {remote, branch, why}. The remote `.` is the repository itself.
     shell:
+      secrets: ["GH_TOKEN?", "GITHUB_TOKEN?", "GH_ENTERPRISE_TOKEN?", "GITHUB_ENTERPRISE_TOKEN?"]
       repeatable: true
       json: true
       env: { BASE: "{{ input.base }}" }

@@ -33,6 +33,7 @@ nodes:
   github:
     description: The output is {host, repo, origin, method, may_merge, fork_of}.
     shell:
+      secrets: ["GH_TOKEN?", "GITHUB_TOKEN?", "GH_ENTERPRISE_TOKEN?", "GITHUB_ENTERPRISE_TOKEN?"]
       repeatable: true
       json: true
       env: { REMOTE: "{{ input.remote }}", BRANCH: "{{ input.branch | urlencode }}" }

@@ -15,12 +15,14 @@ start: push
 nodes:
   push:
     shell:
+      secrets: &tokens ["GH_TOKEN?", "GITHUB_TOKEN?", "GH_ENTERPRISE_TOKEN?", "GITHUB_ENTERPRISE_TOKEN?"]
       repeatable: true
       run: [git, push, --quiet, --no-follow-tags, origin, "{{ input.commit }}:refs/heads/{{ input.branch }}"]
     timeout: 1h
     next: open
   open:
     shell:
+      secrets: *tokens
       repeatable: true
       env:
         REPO: "{{ input.github.host }}/{{ input.github.repo }}"

@@ -29,6 +29,7 @@ nodes:
   watch:
     description: It prints the state, the ID of the pull request, the verdict on CI, a summary, and any failures.
     shell:
+      secrets: ["GH_TOKEN?", "GITHUB_TOKEN?", "GH_ENTERPRISE_TOKEN?", "GITHUB_ENTERPRISE_TOKEN?"]
       repeatable: true
       env:
         HOST: "{{ input.github.host }}"

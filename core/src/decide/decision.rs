@@ -5,6 +5,7 @@ use crate::decide::Job;
 use crate::log::fact::{Fact, Pause, Subject};
 use crate::log::{Actor, IdempotencyKey, NewValues, Values};
 use crate::run::Run;
+use crate::secrets::Secrets;
 use crate::time::Timestamp;
 use crate::workflow::Definition;
 
@@ -16,6 +17,8 @@ pub struct DecisionContext<'a> {
     pub now: Timestamp,
     pub definition: &'a Definition,
     pub values: &'a dyn Values,
+    /// What the deciding process knows to be secret, and so must not record.
+    pub secrets: &'a Secrets,
 }
 
 /// Facts to record together, and what follows from them.

@@ -10,8 +10,9 @@ use crate::decide::{Decision, check_access, deny_to_models, deny_to_sessions, st
 use crate::log::fact::{Conversation, Creation, End, Fact, Host, Origin, Presentation, Unvetted};
 use crate::log::{Actor, ActorType, FollowUpId, NewValues, Payload, RunId, SessionId, check_name};
 use crate::run::{DeliveryState, Ended, Run};
+use crate::secrets::Secrets;
 use crate::workflow::Definition;
-use crate::{Advice, Code, Error, RULES, Result, VERSION, limits};
+use crate::{Advice, Code, Error, RULES, Result, VERSION, json, limits};
 
 /// A run to create.
 #[derive(Clone)]
@@ -80,6 +81,14 @@ impl NewRun<'_> {
     pub fn session(&self, actor: &Actor, configured: &Configured, entropy: u64) -> SessionId {
         let own = actor.session().filter(|_| !self.needs_own_session(configured));
         self.chosen_session().cloned().or(own).unwrap_or_else(|| SessionId::fresh(entropy))
+    }
+
+    /// Refuses it if a part that is recorded holds one of these secrets.
+    pub fn check_holds_none(&self, secrets: &Secrets) -> Result<()> {
+        limits::DEPTH.check(json::depth(&self.input))?;
+        secrets.refuse_in("the input", &self.input)?;
+        secrets.refuse_in("the workflow", self.definition.recorded())?;
+        secrets.refuse_in("the agent command", &self.host)
     }
 
     /// What tells a repeated request from a conflicting one. A digest of it is stored.

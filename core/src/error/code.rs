@@ -21,6 +21,8 @@ pub enum Code {
     StaleChangeNumber,
     /// The request ID was used for something else.
     RequestConflict,
+    /// What was to be recorded holds a secret.
+    HoldsSecret,
     /// Something is larger than its limit.
     LimitExceeded,
     /// The run has ended.

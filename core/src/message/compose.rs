@@ -2,18 +2,20 @@
 
 use std::fmt::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use strum::Display;
 
 use crate::decide::launch;
 use crate::log::fact::{Binding, End, Step, Subject, Task};
 use crate::log::{ActorType, MessageId, NodePath, Payload, RequestId, RunId, Values};
 use crate::run::{Attempt, Message, Run};
+use crate::secrets::Secrets;
 use crate::text::{clip, count, list};
 use crate::workflow::{Body, Definition};
-use crate::{Error, Result, json, limits};
+use crate::{Error, Hash, Result, json, limits};
 
 /// What a message is for.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,7 +57,11 @@ pub fn compose(
     message: &Message,
     definition: &Definition,
     values: &dyn Values,
+    secrets: &Secrets,
 ) -> Result<Outgoing> {
+    // A process that did not know a secret may have recorded it. Large values are masked before they
+    // are cut, and the rest in the finished text.
+    let values = &MaskedValues { values, secrets };
     let writer = Writer { run, definition, values };
     let mut attempt = None;
     if let Some(number) = message.subject.attempt() {
@@ -101,11 +107,26 @@ pub fn compose(
         run: run.id.clone(),
         kind,
         title,
-        text,
+        text: secrets.mask(&text).into(),
         starts_turn: run.starts_turn(&message.subject),
         node: attempt.map(|attempt| attempt.step.node.clone()),
         request: attempt.map(|attempt| run.request(&attempt.step)),
     })
+}
+
+struct MaskedValues<'a> {
+    values: &'a dyn Values,
+    secrets: &'a Secrets,
+}
+
+impl Values for MaskedValues<'_> {
+    fn value(&self, hash: Hash) -> Result<Arc<Value>> {
+        let value = self.values.value(hash)?;
+        if self.secrets.name_in(&value).is_none() {
+            return Ok(value);
+        }
+        Ok(self.secrets.mask_value(Arc::unwrap_or_clone(value)).into())
+    }
 }
 
 /// `writeln!` to a string, which cannot fail.

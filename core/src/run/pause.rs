@@ -52,7 +52,9 @@ impl ActivePause {
                 ActorType::Controller | ActorType::Policy => LiftedBy::NoSession,
                 ActorType::Human => LiftedBy::NoModel,
             },
-            PauseCause::ProviderError | PauseCause::MissingFolder => LiftedBy::Anyone,
+            PauseCause::ProviderError | PauseCause::MissingFolder | PauseCause::MissingSecret => {
+                LiftedBy::Anyone
+            }
             PauseCause::TurnLost | PauseCause::CrashLoop => LiftedBy::NoSession,
             PauseCause::Aborted | PauseCause::StandingDecision => LiftedBy::NoModel,
             PauseCause::Untrusted => LiftedBy::OnlyPerson,

@@ -66,6 +66,10 @@ impl Definition {
         &self.root_part().workflow
     }
 
+    pub(super) fn workflows(&self) -> impl Iterator<Item = &Workflow> {
+        self.parts.iter().map(|part| &part.workflow)
+    }
+
     fn root_part(&self) -> &Part {
         self.parts.last().expect("a definition has a root")
     }

@@ -11,6 +11,7 @@ use crate::log::ActorType;
 use crate::log::fact::{NodeKind, Outcome};
 use crate::text::{clip, list};
 use crate::time::Millis;
+use crate::workflow::Secret;
 use crate::workflow::schema::Schema;
 use crate::workflow::settings::Settings;
 use crate::workflow::template::{Computed, Expr, Template};
@@ -87,6 +88,10 @@ pub struct Agent {
     pub output: Option<Schema>,
     /// A template for the folder to work in, relative to the workflow's own.
     pub cwd: Option<Template>,
+    /// Environment variables that only the steps which list them get, and that are masked in every output. `NAME?` is optional.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>", skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<Secret>,
 }
 
 /// A command. Give either `run` or `script`.
@@ -106,6 +111,10 @@ pub struct Shell {
     pub stdin: Option<Template>,
     /// A template for the folder to run in, relative to the workflow's own.
     pub cwd: Option<Template>,
+    /// Environment variables that only the steps which list them get, and that are masked in every output. `NAME?` is optional.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>", skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<Secret>,
     /// Make the parsed standard output the step's output.
     #[serde(default)]
     pub json: bool,
@@ -122,6 +131,10 @@ pub struct Action {
     pub call: String,
     /// Its input, written like `compute`.
     pub input: Option<Computed>,
+    /// Environment variables that only the steps which list them get, and that are masked in every output. `NAME?` is optional.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>", skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<Secret>,
     /// Call it again, unasked, if a crash interrupted it.
     #[serde(default)]
     pub repeatable: bool,

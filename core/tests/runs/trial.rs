@@ -9,6 +9,7 @@ use midrun_core::log::fact::{Fact, Host, TurnEnd};
 use midrun_core::log::{Actor, ActorType, Event, NewValues, Record, RequestId, RunId};
 use midrun_core::message::compose;
 use midrun_core::run::Run;
+use midrun_core::secrets::Secrets;
 use midrun_core::time::Timestamp;
 use midrun_core::workflow::{Definition, File, Finder, load};
 use midrun_core::{Error, Result, json};
@@ -129,7 +130,8 @@ impl Trial {
     /// Claims the next message, and returns its number and text.
     pub fn claim(&mut self) -> (u64, String) {
         let (run, message) = message_order::next_message(&[self.run()]).unwrap();
-        let text = compose(run, &message, &self.definition, &self.values).unwrap().text;
+        let text =
+            compose(run, &message, &self.definition, &self.values, Secrets::NONE).unwrap().text;
         self.as_owner(OwnerCommand::Claim { message: message.number });
         (message.number, text)
     }
@@ -169,7 +171,14 @@ impl Trial {
         let definition = &self.definition;
         let values = &self.values;
         let actor = &Actor::new(by, "chat");
-        decide(DecisionContext { actor, key: None, now: Timestamp(0), definition, values })
+        decide(DecisionContext {
+            actor,
+            key: None,
+            now: Timestamp(0),
+            definition,
+            values,
+            secrets: Secrets::NONE,
+        })
     }
 
     fn record(

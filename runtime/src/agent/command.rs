@@ -16,6 +16,7 @@ use crate::agent::Agent;
 use crate::driver::Report;
 use crate::process::Program;
 use crate::resources::{Resources, Stopper};
+use crate::step_secrets::StepSecrets;
 
 pub struct CommandAgent {
     pub resources: Arc<Resources>,
@@ -23,9 +24,9 @@ pub struct CommandAgent {
 }
 
 impl Agent for CommandAgent {
-    fn send(&self, run: &Run, message: Outgoing) -> Stopper {
+    fn send(&self, run: &Run, message: Outgoing, secrets: StepSecrets) -> Stopper {
         let id = message.id.clone();
-        let program = self.program(run, &message);
+        let program = self.program(run, &message, secrets);
         self.resources.console.queue(None, move |observer| {
             let _ = observer(OwnerEvent::Turn(&message));
         });
@@ -44,7 +45,7 @@ impl Agent for CommandAgent {
 }
 
 impl CommandAgent {
-    fn program(&self, run: &Run, message: &Outgoing) -> Program {
+    fn program(&self, run: &Run, message: &Outgoing, secrets: StepSecrets) -> Program {
         let mut own = BTreeMap::from([("MIDRUN_MESSAGE_KIND".into(), message.kind.to_string())]);
         if let Some(node) = &message.node {
             own.insert("MIDRUN_NODE".into(), node.to_string());
@@ -55,7 +56,8 @@ impl CommandAgent {
         Program {
             argv: vec!["sh".into(), "-c".into(), self.command.clone()],
             script_file: None,
-            variables: self.resources.child_variables(run, own),
+            variables: self.resources.child_variables(run, own, secrets.withheld),
+            masked: secrets.masked,
             cwd: folder(run),
             stdin: message.text.clone(),
             // A reply that is cut is still over the limit, and so is refused, not taken for whole.

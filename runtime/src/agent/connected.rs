@@ -10,6 +10,7 @@ use midrun_core::run::Run;
 
 use crate::agent::Agent;
 use crate::resources::{Resources, Stopper};
+use crate::step_secrets::StepSecrets;
 
 /// The way to a connected agent.
 #[derive(Clone)]
@@ -36,7 +37,7 @@ pub struct ConnectedAgent {
 }
 
 impl Agent for ConnectedAgent {
-    fn send(&self, _: &Run, message: Outgoing) -> Stopper {
+    fn send(&self, _: &Run, message: Outgoing, _: StepSecrets) -> Stopper {
         let stopper = self.stopper(message.id.clone());
         self.request(AgentRequest::Send(message));
         stopper

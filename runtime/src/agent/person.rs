@@ -9,13 +9,14 @@ use crate::OwnerEvent;
 use crate::agent::Agent;
 use crate::driver::Report;
 use crate::resources::{Resources, Stopper};
+use crate::step_secrets::StepSecrets;
 
 pub struct Person {
     pub resources: Arc<Resources>,
 }
 
 impl Agent for Person {
-    fn send(&self, _: &Run, message: Outgoing) -> Stopper {
+    fn send(&self, _: &Run, message: Outgoing, _: StepSecrets) -> Stopper {
         let resources = self.resources.clone();
         self.resources.console.queue(None, move |observer| {
             let id = message.id.clone();

@@ -6,7 +6,9 @@ use std::io;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
+use midrun_core::secrets::Secrets;
 use midrun_core::text::is_identifier;
 use midrun_core::{Error, Result};
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
@@ -32,6 +34,8 @@ pub struct Program {
     /// Text for a temporary file, whose path becomes the last argument.
     pub script_file: Option<String>,
     pub variables: Variables,
+    /// What is masked in its output.
+    pub masked: Arc<Secrets>,
     pub cwd: PathBuf,
     pub stdin: String,
     pub stdout_bytes: usize,

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use midrun_core::decide::Exit;
+use midrun_core::secrets::MaskedStream;
 use midrun_core::{Error, Result, limits};
 use process_wrap::tokio::ChildWrapper;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -42,6 +43,13 @@ struct ChildRecord {
     watchdog: Option<Watchdog>,
 }
 
+/// One of a child's outputs. Nothing sees it, or cuts it, before it has been masked.
+struct Output<'a> {
+    channel: Channel,
+    mask: MaskedStream<'a>,
+    capture: Capture,
+}
+
 impl Supervisor {
     pub fn new(lock: Arc<SessionLock>, reaper: Option<PathBuf>, console: Console) -> Self {
         Self { lock, reaper, console, record: Mutex::default() }
@@ -71,8 +79,13 @@ impl Supervisor {
         let _ = stdin.write_all(b"\n").await;
         started();
 
-        let mut printed = Capture::new(program.stdout_bytes);
-        let mut complained = Capture::new(limits::CAPTURE_BYTES);
+        let output = |channel, max| Output {
+            channel,
+            mask: MaskedStream::new(&program.masked),
+            capture: Capture::new(max),
+        };
+        let mut printed = output(Channel::Stdout, program.stdout_bytes);
+        let mut complained = output(Channel::Stderr, limits::CAPTURE_BYTES);
         let ended = CancellationToken::new();
         let feed = async move {
             let _ = stdin.write_all(program.stdin.as_bytes()).await;
@@ -80,18 +93,17 @@ impl Supervisor {
         let pipes = async {
             tokio::join!(
                 feed,
-                self.drain(stdout, &mut printed, Channel::Stdout, &ended),
-                self.drain(stderr, &mut complained, Channel::Stderr, &ended)
+                self.drain(stdout, &mut printed, &ended),
+                self.drain(stderr, &mut complained, &ended)
             );
         };
         let code = while_piping(wait_or_stop(&mut *process, child, stop), pipes, &ended).await;
         debug!(pid = child.process.pid, code, "a child has ended");
 
-        self.console.show_output(None, Channel::Stdout, Vec::new());
-        self.console.show_output(None, Channel::Stderr, Vec::new());
+        let [stdout, stderr] = [printed, complained].map(|output| self.finish(output));
         // If this fails, the next owner merely looks for a child that has gone.
         let _ = self.update_record(|children| children.retain(|other| *other != child));
-        Ok(Exit { code, stdout: printed.finish(), stderr: complained.finish() })
+        Ok(Exit { code, stdout, stderr })
     }
 
     /// Tells the lock file, for the next owner, and the watchdog, for this one's death.
@@ -113,20 +125,29 @@ impl Supervisor {
     async fn drain(
         &self,
         mut pipe: impl AsyncRead + Unpin,
-        capture: &mut Capture,
-        channel: Channel,
+        output: &mut Output<'_>,
         ended: &CancellationToken,
     ) {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
-            capture.push(&buffer[..length]);
+            let masked = output.mask.push(&buffer[..length]);
+            output.capture.push(&masked);
             // A child waits for a slow reader, as in any pipeline. What it leaves behind must be captured
             // without waiting, and is no more than a pipe holds unless something else is still writing.
             let room = ended.run_until_cancelled(self.console.room()).await;
-            self.console.show_output(room, channel, buffer[..length].to_vec());
+            self.console.show_output(room, output.channel, masked);
             // A program that never stops printing must not keep the owner from its other work.
             tokio::task::yield_now().await;
         }
+    }
+
+    /// Shows the last of an output, and returns what has been kept of it.
+    fn finish(&self, Output { channel, mask, mut capture }: Output<'_>) -> String {
+        let last = mask.finish();
+        capture.push(&last);
+        self.console.show_output(None, channel, last);
+        self.console.end_output(channel);
+        capture.finish()
     }
 }
 

@@ -129,6 +129,9 @@ fn execute(cli: &Invocation, mut app: App, run: &RunId, resume: &Resume) -> Resu
     if owner.is_none() && waits_for_owner {
         owner = wait_to_own(&mut app, run, &setup, &park)?;
     }
+    if owner.is_some() {
+        warn_of_missing_secrets(&mut app, run)?;
+    }
     let is_left_to_owner = owner.is_none() && !waits_for_owner;
     let result = match owner {
         Some(owner) => owner.block_on(&park),
@@ -149,6 +152,18 @@ fn execute(cli: &Invocation, mut app: App, run: &RunId, resume: &Resume) -> Resu
     };
     cli.out.show(&status, |status| conclusion(status, is_left_to_owner))?;
     Ok(exit)
+}
+
+/// Someone who is about to walk away should know that the run will stop.
+fn warn_of_missing_secrets(app: &mut App, run: &RunId) -> Result<()> {
+    if app.run(run)?.ended.is_some() {
+        return Ok(());
+    }
+    for name in app.missing_secrets(run)? {
+        let text = format!("{}: the run will pause before a step that needs it", one_line(&name));
+        note(&labelled(Tone::Warning, "Not set", &text));
+    }
+    Ok(())
 }
 
 fn resumption(resume: &Resume) -> Result<Resumption> {

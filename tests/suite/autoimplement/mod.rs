@@ -8,4 +8,5 @@ mod merging;
 mod project;
 mod start;
 mod steering;
+mod tokens;
 mod tree;

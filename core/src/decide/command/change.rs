@@ -38,6 +38,7 @@ pub fn decide(
         Edit::Patch(patch) => patch.clone(),
         Edit::Assign(texts) => assignments(texts, &scope.value)?,
     };
+    context.secrets.refuse_in("the change", &patch)?;
     let Some(settings) = &context.definition.mounted(frame.mount())?.settings else {
         return Err(Error::corrupt(format!("{} has no rules", scope.id)));
     };

@@ -13,6 +13,7 @@ pub fn queue(run: &Run, prompt: &str, context: DecisionContext<'_>) -> Result<De
             .with_hint("give the prompt that should be sent after the run"));
     }
     limits::FOLLOW_UP.check(prompt.len())?;
+    context.secrets.refuse_in("the follow-up", &prompt)?;
     limits::UNSENT_FOLLOW_UPS.check(run.outbox.unsent().count() + 1)?;
     limits::FOLLOW_UPS.check(run.outbox.follow_ups.len() + 1)?;
     let order = run.outbox.follow_ups.len() as u64 + 1;

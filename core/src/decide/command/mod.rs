@@ -89,11 +89,16 @@ pub fn decide(run: &Run, command: &Command, context: DecisionContext<'_>) -> Res
         Command::Answer { request, answer, note } => {
             reply::answer(run, request, answer, note.as_deref(), context)
         }
-        Command::Update { request, key, data } => reply::update(run, request, key, data),
+        Command::Update { request, key, data } => {
+            reply::update(run, request, key, data, context.secrets)
+        }
         Command::Pause => Ok(pause::pause()),
         Command::Resume { settle } => pause::resume(run, *settle, context),
         Command::Cancel => Ok(lifecycle::cancel(run, context.actor)),
         Command::ChangeFolder(folder) => lifecycle::change_folder(run, folder, context.actor),
-        Command::Move(conversation) => lifecycle::move_to(run, conversation, context.actor),
+        Command::Move(conversation) => {
+            context.secrets.refuse_in("the agent command", &conversation.host)?;
+            lifecycle::move_to(run, conversation, context.actor)
+        }
     }
 }

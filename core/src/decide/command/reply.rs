@@ -6,6 +6,7 @@ use crate::decide::{Decision, DecisionContext};
 use crate::log::fact::{Fact, Finish, NodeKind, Step, StepResult};
 use crate::log::{RequestId, check_name};
 use crate::run::{Attempt, Run};
+use crate::secrets::Secrets;
 use crate::text::{clip, list};
 use crate::workflow::Body;
 use crate::{Advice, Code, Error, Result, json, limits};
@@ -24,6 +25,7 @@ pub fn submit(
 pub fn accept_output(step: &Step, output: Value, context: DecisionContext<'_>) -> Result<Decision> {
     let mut decision = Decision::default();
     limits::DEPTH.check(json::depth(&output))?;
+    let output = context.secrets.mask_value(output);
     if let Some(schema) = context.definition.node(&step.node)?.output_schema() {
         schema.validate(&output).map_err(|flaws| {
             Error::new(
@@ -69,6 +71,7 @@ pub fn answer(
         )
         .with_hint(Advice::Resume));
     }
+    context.secrets.refuse_in("the answer", &(answer, note))?;
     limits::NOTE.check(note.map_or(0, str::len))?;
     let mut decision = Decision::default();
     let output = decision.new_values.keep(answer.clone(), limits::OUTPUT)?;
@@ -81,13 +84,22 @@ pub fn answer(
     Ok(decision)
 }
 
-pub fn update(run: &Run, request: &RequestId, key: &str, data: &Value) -> Result<Decision> {
+pub fn update(
+    run: &Run,
+    request: &RequestId,
+    key: &str,
+    data: &Value,
+    secrets: &Secrets,
+) -> Result<Decision> {
     let Attempt { step, progress, .. } =
         open_attempt(run, request, &[NodeKind::Agent, NodeKind::Shell, NodeKind::Action])?;
-    let other_keys = progress.keys().filter(|other| *other != key).count();
-    check_progress(key, data, other_keys)?;
+    limits::DEPTH.check(json::depth(data))?;
+    let key = secrets.mask(key);
+    let data = secrets.mask_value(data.clone());
+    let other_keys = progress.keys().filter(|other| **other != key).count();
+    check_progress(&key, &data, other_keys)?;
     let mut decision = Decision::default();
-    let data = decision.new_values.payload(data.clone());
+    let data = decision.new_values.payload(data);
     decision.record(Fact::ProgressReported { attempt: step.attempt, data, key: key.into() });
     Ok(decision)
 }

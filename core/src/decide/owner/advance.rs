@@ -25,7 +25,7 @@ pub fn decide(
     let frame = run.frame();
     let workflow = context.definition.mounted(frame.mount())?;
     let next = match &run.position {
-        Position::In(attempt) => return attend_to(run, &attempt.step, context),
+        Position::In(attempt) => return attend_to(run, &attempt.step, environment, context),
         Position::Again(step) | Position::Uncertain(step) => {
             return start::decide(run, step.node.clone(), step.visit, environment, context);
         }
@@ -79,9 +79,18 @@ fn may_move(run: &Run) -> bool {
 }
 
 /// Queues the prompt of an agent step that has not been sent, and ends a checkpoint at its deadline.
-fn attend_to(run: &Run, step: &Step, context: DecisionContext<'_>) -> Result<Decision> {
+fn attend_to(
+    run: &Run,
+    step: &Step,
+    environment: &dyn Environment,
+    context: DecisionContext<'_>,
+) -> Result<Decision> {
     let mut decision = Decision::default();
     let node = context.definition.node(&step.node)?;
+    // The step may have been started by another owner, which had them.
+    if let Some(pause) = start::pause_for_secrets(node.body(), environment) {
+        return Ok(pause);
+    }
     let is_queued =
         run.outbox.pending.iter().any(|message| message.subject.attempt() == Some(step.attempt));
     let is_past_deadline = run.deadline().is_some_and(|deadline| context.now >= deadline);

@@ -44,7 +44,8 @@ pub fn unsent(
     }
     let mut decision = Decision::from(Fact::MessageReleased { message });
     if let Some(problem) = problem {
-        pause_after(&mut decision, &claimed.message.subject, PauseCause::ProviderError, problem);
+        let problem = context.secrets.mask(problem);
+        pause_after(&mut decision, &claimed.message.subject, PauseCause::ProviderError, &problem);
     }
     Ok(decision)
 }

@@ -7,6 +7,8 @@ use crate::log::fact::Host;
 pub trait Environment {
     fn has_action(&self, name: &str) -> bool;
     fn has_folder(&self, path: &str) -> bool;
+    /// Whether the variable is set, and is not blank.
+    fn has_variable(&self, name: &str) -> bool;
     /// Whether this owner may run the definition although a model chose it.
     fn trusts_workflow(&self, definition: Hash) -> bool;
     /// The same for an agent command.
@@ -28,6 +30,10 @@ impl Environment for CompleteEnvironment {
     }
 
     fn has_folder(&self, _: &str) -> bool {
+        true
+    }
+
+    fn has_variable(&self, _: &str) -> bool {
         true
     }
 

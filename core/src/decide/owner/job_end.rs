@@ -7,6 +7,7 @@ use crate::decide::{Decision, DecisionContext, Exit, JobEnd};
 use crate::log::NewValues;
 use crate::log::fact::{Finish, Outcome, StepResult, Task};
 use crate::run::{Attempt, Run};
+use crate::secrets::Secrets;
 use crate::workflow::Body;
 use crate::{Code, Result, json, limits, text};
 
@@ -28,7 +29,7 @@ pub fn decide(
     let mut result = if timed_out {
         StepResult::error(Outcome::TimedOut, &format!("it ran for {}", timeout.unwrap_or_default()))
     } else {
-        result_of(end, prints_json, new_values)?
+        result_of(end, prints_json, context.secrets, new_values)?
     };
     // Unless its JSON has become the output, a command's output is what it printed, even if it failed.
     if let JobEnd::Exited(Exit { code, stdout, stderr }) = end
@@ -43,9 +44,17 @@ pub fn decide(
     Ok(decision)
 }
 
-fn result_of(end: &JobEnd, prints_json: bool, new_values: &mut NewValues) -> Result<StepResult> {
+/// What a command printed has been masked already, but parsing it can bring out more.
+fn result_of(
+    end: &JobEnd,
+    prints_json: bool,
+    secrets: &Secrets,
+    new_values: &mut NewValues,
+) -> Result<StepResult> {
     let value = match end {
-        JobEnd::Failed(reason) => return Ok(StepResult::error(Outcome::Failed, reason)),
+        JobEnd::Failed(reason) => {
+            return Ok(StepResult::error(Outcome::Failed, &secrets.mask(reason)));
+        }
         JobEnd::Exited(exit) if exit.code != 0 => {
             return Ok(StepResult::error(Outcome::Failed, &exit.describe()));
         }
@@ -53,7 +62,7 @@ fn result_of(end: &JobEnd, prints_json: bool, new_values: &mut NewValues) -> Res
         JobEnd::Exited(exit) => parse_stdout(&exit.stdout).map_err(|error| error.at("its stdout")),
         JobEnd::Returned(value) => json::normalise(value.clone(), Code::InvalidOutput),
     };
-    match value.and_then(|value| new_values.keep(value, limits::OUTPUT)) {
+    match value.and_then(|value| new_values.keep(secrets.mask_value(value), limits::OUTPUT)) {
         Ok(output) => Ok(StepResult::ok(Some(output))),
         Err(error) => failure(error),
     }

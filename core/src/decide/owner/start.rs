@@ -11,10 +11,11 @@ use crate::decide::{Consequence, Decision, DecisionContext, Job, ShellWork, Work
 use crate::log::fact::{Fact, Finish, Outcome, Pause, PauseCause, Step, StepResult, Subject, Task};
 use crate::log::{NewValues, NodePath, effect_key};
 use crate::run::Run;
-use crate::text::is_cut;
+use crate::secrets::{ERASED, mask_in};
+use crate::text::{is_cut, list};
 use crate::time::{Millis, Timestamp};
 use crate::workflow::template::Template;
-use crate::workflow::{Action, Agent, Body, Checkpoint, Include, Node, Shell};
+use crate::workflow::{Action, Agent, Body, Checkpoint, Include, Node, Shell, missing_secrets};
 use crate::{Result, json, limits};
 
 pub fn decide(
@@ -68,7 +69,14 @@ fn obstacle(run: &Run, body: Body<'_>, environment: &dyn Environment) -> Option<
         let detail = Some(run.folder.clone());
         return Some(Fact::Paused(Pause { cause: PauseCause::MissingFolder, detail }).into());
     }
-    None
+    pause_for_secrets(body, environment)
+}
+
+/// No step runs without the secrets that it requires.
+pub fn pause_for_secrets(body: Body<'_>, environment: &dyn Environment) -> Option<Decision> {
+    let missing = missing_secrets(body.secrets(), |name| environment.has_variable(name));
+    let detail = (!missing.is_empty()).then(|| list(missing))?;
+    Some(Fact::Paused(Pause { cause: PauseCause::MissingSecret, detail: Some(detail) }).into())
 }
 
 /// Evaluates the node's templates. A pure step finishes here, and any other is started.
@@ -201,6 +209,9 @@ fn shell_work(view: &View<'_>, shell: &Shell) -> Result<Work> {
         require_whole(what, &text).map(|()| text)
     };
     let mut work = match &shell.script {
+        Some(script) if script.contains(ERASED) => {
+            return Err(unusable("a secret has been erased from its script. Start a new run"));
+        }
         Some(script) => ShellWork::of_script(script, view.step.node.as_str()),
         None => {
             let argv = shell.run.iter().flatten().map(|argument| render("an argument", argument));
@@ -218,12 +229,17 @@ fn shell_work(view: &View<'_>, shell: &Shell) -> Result<Work> {
     Ok(Work::Shell(work))
 }
 
-/// A model or a person can see the mark on an output that was cut. A program would take it for data.
+/// A model or a person can see the mark on an output that was cut or masked. A program would take it for data.
 fn require_whole(what: &str, text: &str) -> Result<()> {
     if is_cut(text) {
         return Err(unusable(format!(
             "{what} holds an output that was cut to {} bytes. Have that command write a file, and pass its path",
             limits::CAPTURE_BYTES
+        )));
+    }
+    if let Some(mask) = mask_in(text) {
+        return Err(unusable(format!(
+            "{what} holds {mask} in place of a secret. A command gets a secret through `secrets`, or from a file"
         )));
     }
     Ok(())

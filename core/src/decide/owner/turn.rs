@@ -36,6 +36,10 @@ pub fn end_turn(
     let Some(turn) = run.outbox.in_flight_at(message, Stage::InTurn) else {
         return Ok(Decision::default());
     };
+    // Colour codes go first, since one may stand in the middle of a secret.
+    let [text, stderr] = [output.text, output.stderr]
+        .map(|printed| context.secrets.mask(&reply::plain_text(printed)).into_owned());
+    let output = TurnOutput { text: &text, stderr: &stderr };
     let subject = &turn.message.subject;
     let open_attempt = subject.attempt().and_then(|number| run.attempt_numbered(number));
     let mut decision = match open_attempt {
@@ -117,7 +121,9 @@ fn take_reply(
             Ok(accepted) => return Ok(accepted),
             Err(error) => failure(error)?.error.unwrap_or_default(),
         },
-        Err(problem) => clip(&problem, limits::REASON_BYTES / 2).into_owned(),
+        Err(problem) => {
+            clip(&context.secrets.mask(&problem), limits::REASON_BYTES / 2).into_owned()
+        }
     };
 
     let mut decision = Decision::default();
@@ -136,8 +142,7 @@ fn take_reply(
 
 /// A sentence that quotes the reply or, if that is blank, what the agent printed beside it.
 fn quote(output: TurnOutput<'_>) -> String {
-    let printed = [output.text, output.stderr].map(reply::plain_text);
-    match printed.iter().find(|text| !text.is_empty()) {
+    match [output.text, output.stderr].iter().find(|text| !text.is_empty()) {
         Some(text) => format!(" It said: {}", clip_middle(text, limits::REASON_BYTES / 3)),
         None => String::new(),
     }

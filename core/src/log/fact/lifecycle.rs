@@ -30,6 +30,8 @@ pub enum PauseCause {
     CrashLoop,
     /// The run's folder is not there.
     MissingFolder,
+    /// The next step needs a secret that its owner does not have.
+    MissingSecret,
     /// A model started the run, and that could undo what someone decided about an earlier one.
     StandingDecision,
     /// A model chose a workflow or an agent command that the owner does not trust.

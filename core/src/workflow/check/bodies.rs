@@ -31,7 +31,22 @@ impl Checker<'_> {
             Body::Checkpoint(checkpoint) => self.checkpoint(at, node, checkpoint),
             Body::Include(include) => self.include(at, include, included),
         }
+        self.secrets(&child(at, "secrets"), body);
         self.timeout(&child(node_at, "timeout"), node, body);
+    }
+
+    fn secrets(&mut self, at: &str, body: Body<'_>) {
+        for (index, secret) in body.secrets().iter().enumerate() {
+            let at = &child(at, index);
+            let name = secret.name();
+            if !is_identifier(name) {
+                let hint = "give only its name, such as NPM_TOKEN, or NPM_TOKEN? if it is optional";
+                self.problems.at_value(at, "not a variable name", hint);
+            } else if matches!(body, Body::Shell(shell) if shell.env.contains_key(name)) {
+                let message = format!("`{name}` is in `env` too, where its value is no secret");
+                self.problems.at_value(at, message, "remove one of them");
+            }
+        }
     }
 
     fn timeout(&mut self, at: &str, node: &Node, body: Body<'_>) {
