@@ -68,7 +68,7 @@ impl App {
                     reader.stream(id)
                 })?;
                 records.extend(
-                    reader.next_batch(&stream, head)?.into_iter().map(|(record, _)| record),
+                    reader.next_batch(&stream, head)?.into_iter().map(|stored| stored.record),
                 );
             }
             Cursor::Store { position } => {

@@ -16,6 +16,7 @@ mod moment;
 mod next_command;
 mod page;
 pub mod person;
+mod redact;
 mod resume;
 mod settings;
 mod status;
@@ -29,7 +30,7 @@ pub use find::Want;
 pub use history::{LogFilter, Steering};
 pub use machine::Machine;
 pub use midrun_replay::{
-    Anchor, Blame, Damage, SignedAct, Timeline, Unchecked, VerifyOptions, VerifyReport,
+    Anchor, Blame, Damage, Redacted, SignedAct, Timeline, Unchecked, VerifyOptions, VerifyReport,
     verify_export,
 };
 pub use midrun_runtime::Config;

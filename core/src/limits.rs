@@ -91,11 +91,20 @@ pub const STREAM_LIST: Limit = Limit::new(
     "bytes",
     "prune the store, or take one run at a time",
 );
-/// Any other line of an export. This is longer than any that midrun writes.
 pub const KEY_FILE: Limit =
     Limit::new("the file of keys is too large", 1024 * KIB, "bytes", "list fewer keys");
+/// Any line of an export but the last. This is longer than any that midrun writes.
 pub const EXPORT_LINE: Limit =
     Limit::new("the line is too long", 64 * MIB, "bytes", "export it again");
+/// One event lists them all, and must fit on a line of an export.
+pub const REDACTION: Limit = Limit::new(
+    "the text is in too many places",
+    50_000,
+    "events, values and runs",
+    "prune some of the runs that hold it",
+);
+pub const REDACTED_TEXT: Limit =
+    Limit::new("the text is too long", 128 * KIB, "bytes", "give only the secret");
 pub const HOST_FRAME: Limit = Limit::new("the frame is too large", 8 * MIB, "bytes", BY_PATH);
 
 /// A whole message to a model.
@@ -121,6 +130,8 @@ pub const SHOWN_OUTPUT_BYTES: usize = 16 * KIB;
 pub const MASKED_SECRET_BYTES: usize = 4;
 /// A shorter variable is not taken for a secret by its name alone.
 pub const UNDECLARED_SECRET_BYTES: usize = 16;
+/// Erasing cannot be undone, so a shorter text is refused.
+pub const REDACTED_BYTES: usize = 8;
 
 pub const YAML_NODES: usize = 50_000;
 pub const YAML_SCALAR_BYTES: usize = 4 * MIB;

@@ -4,7 +4,7 @@ use json_patch::jsonptr::PointerBuf;
 use midrun_core::log::Patch;
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::{Change, Fact};
-use midrun_core::log::{Actor, ActorType};
+use midrun_core::log::{Actor, ActorType, KnownReplacements};
 use midrun_core::log::{
     Event, FollowUpId, KeyedRequest, MessageId, NodePath, RequestId, RunId, ScopeId, effect_key,
 };
@@ -44,7 +44,12 @@ fn the_documented_event_has_the_documented_hash() {
         "{body}\n{}",
         record.hash
     );
-    assert_eq!(Head::default().follow(&stream, record.hash, body.as_bytes()).unwrap(), record);
+    assert_eq!(
+        Head::default()
+            .follow(&stream, record.hash, body.as_bytes(), &KnownReplacements::default())
+            .unwrap(),
+        (record, None)
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{Record, RunId, SessionId, Values};
 use midrun_core::run::{Phase, Run};
+use midrun_core::secrets::ERASED;
 use midrun_core::time::Timestamp;
 use midrun_core::{Error, Hash, Result};
 use serde::{Deserialize, Serialize};
@@ -73,7 +74,10 @@ impl Projection {
     pub fn check_settings(&self) -> Result<()> {
         for (_, scope) in self.run.scopes() {
             let found = Hash::of_value(&scope.value);
-            if found != scope.hash {
+            // Verifying tells whether a redaction accounts for this.
+            let is_redacted =
+                || self.run.ended.is_some() && scope.value.to_string().contains(ERASED);
+            if found != scope.hash && !is_redacted() {
                 return Err(Error::mismatch("the hash of its settings", scope.hash, found));
             }
         }

@@ -17,5 +17,7 @@ pub use fold::{Projection, Summary};
 pub use history::{ChangeView, RefusalView, RunRow, SettingsView, Source, StepView};
 pub use line::{Line, Tone};
 pub use next_step::{NextAction, NextStep};
-pub use receipt::{Acknowledged, ChangeReceipt, Committed, FollowUpReceipt, Launched, Pruned};
+pub use receipt::{
+    Acknowledged, ChangeReceipt, Committed, Erased, FollowUpReceipt, Launched, Pruned,
+};
 pub use status::{FollowUpView, RequestView, ScopeView, StatusView};

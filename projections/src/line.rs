@@ -6,7 +6,7 @@ use midrun_core::log::fact::{
     End, Fact, Finish, NodeKind, Outcome, Step, StopCause, Subject, TurnEnd,
 };
 use midrun_core::log::{ActorType, Event, Payload, Proof, Record, RunId};
-use midrun_core::text::clip;
+use midrun_core::text::{clip, count};
 use midrun_core::time::Timestamp;
 use serde::Serialize;
 
@@ -183,6 +183,10 @@ fn describe(event: &Event) -> (Tone, &'static str, String) {
         }
         Fact::DecisionsReleased { workflow, .. } => {
             (Quiet, "Released", format!("the earlier decisions about {workflow}, by {by}"))
+        }
+        Fact::Redacted(redaction) => {
+            let runs = count(redaction.runs.len() as u64, "run");
+            (Warning, "Redacted", format!("a text in {runs}, by {by}"))
         }
         other => (Quiet, "Event", other.kind().into()),
     }

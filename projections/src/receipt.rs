@@ -117,3 +117,15 @@ pub struct Acknowledged {
     /// The request had been carried out before, and nothing new was recorded.
     pub repeated: bool,
 }
+
+/// A run that a text is erased from.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Erased {
+    pub run_id: RunId,
+    pub workflow: String,
+    /// How many of its events hold the text.
+    pub events: usize,
+    /// How many of the stored values that it uses do.
+    pub values: usize,
+}

@@ -108,6 +108,21 @@ pub fn initial_settings(definition: &Definition) -> Option<Hash> {
 /// A fact that a person, model or program recorded must be one that its command yields.
 fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<Option<Act>> {
     check_access(run, context.actor)?;
+    let Some(command) = command_behind(run, fact, context)? else { return Ok(None) };
+    let mut decision = command::decide(run, &command, context)?;
+    if let Some(Consequence::Refuse(error)) = decision.consequence.take() {
+        return Err(error);
+    }
+    require_one_of(&decision.facts, fact)?;
+    Ok(consent::reserved_act(run, &command, fact, context))
+}
+
+/// The command that would yield a caller's fact. There is none if the fact needs no more judging.
+pub fn command_behind(
+    run: &Run,
+    fact: &Fact,
+    context: DecisionContext<'_>,
+) -> Result<Option<Command>> {
     let command = match fact {
         Fact::SettingsChanged(change) => Command::ChangeSettings {
             edit: Edit::Patch(change.patch.clone()),
@@ -158,12 +173,7 @@ fn judge_caller(run: &Run, fact: &Fact, context: DecisionContext<'_>) -> Result<
         Fact::RunLaunched { .. } => return Ok(None),
         _ => return Err(Error::corrupt("only the run's owner records that")),
     };
-    let mut decision = command::decide(run, &command, context)?;
-    if let Some(Consequence::Refuse(error)) = decision.consequence.take() {
-        return Err(error);
-    }
-    require_one_of(&decision.facts, fact)?;
-    Ok(consent::reserved_act(run, &command, fact, context))
+    Ok(Some(command))
 }
 
 fn command_that_finished(

@@ -11,9 +11,10 @@ use midrun_core::run::Run;
 use midrun_core::workflow::Definition;
 use midrun_core::{Error, Hash, Result, limits};
 
+use crate::erasures::Erasures;
 use crate::lineage::{Inherited, Lineage};
 use crate::signatures::{self, Vouching};
-use crate::{SignedAct, audit, earlier_rules};
+use crate::{SignedAct, after_redaction, audit, earlier_rules};
 
 #[derive(Default)]
 pub struct Auditor {
@@ -43,13 +44,21 @@ impl Auditor {
         record: &Record,
         values: &dyn Values,
         lineage: &Lineage,
+        erasures: &mut Erasures,
     ) -> Result<()> {
         let Record { hash, event } = record;
         let judged = consent::check_proof_fits(event).and_then(|()| match (run, &event.fact) {
-            (Some(run), _) => self.judge_in_run(run, record, values),
+            (Some(run), _) => self.judge_in_run(run, record, values, erasures),
+            (None, Fact::Redacted(_)) => {
+                if let Vouching::By(key) = signatures::judge_redaction(event, &self.keyring)? {
+                    self.signed.push(SignedAct::new(record, key)?);
+                }
+                Ok(())
+            }
             _ if event.signature.is_some() => Err(Error::corrupt("nothing of its kind is signed")),
             (None, Fact::RunCreated(creation)) => {
-                self.judge_creation(event, creation, values, lineage)
+                let creation = after_redaction::with_present_hashes(creation, values)?;
+                self.judge_creation(event, &creation, values, lineage)
             }
             (None, _) => audit::judge_in_index(event),
         });
@@ -61,6 +70,14 @@ impl Auditor {
         self.recent.push_back(*hash);
         if self.keyring.accepted.get(&event.stream).is_some_and(|head| head.hash == *hash) {
             self.unvouched = None;
+        }
+        Ok(())
+    }
+
+    /// Judges the redaction that replaced `event`, or a value that it names.
+    pub fn judge_redaction(&mut self, event: &Event, redaction: &Event) -> Result<()> {
+        if let Vouching::Missing(fault) = signatures::judge_redaction(redaction, &self.keyring)? {
+            self.note_unvouched(event, fault);
         }
         Ok(())
     }
@@ -77,11 +94,24 @@ impl Auditor {
         }
     }
 
-    fn judge_in_run(&mut self, run: &Run, record: &Record, values: &dyn Values) -> Result<()> {
+    fn judge_in_run(
+        &mut self,
+        run: &Run,
+        record: &Record,
+        values: &dyn Values,
+        erasures: &mut Erasures,
+    ) -> Result<()> {
         let event = &record.event;
         let definition = self.definition.as_ref().expect("a run's first event has been judged");
         let context = audit::context_of(event, definition, values);
-        let reserved = match audit::judge_in_run(run, &event.fact, context) {
+        let mut judged = audit::judge_in_run(run, &event.fact, context);
+        if erasures.cover(event) {
+            judged = judged.or_else(|objection| {
+                after_redaction::judge(run, event, objection, context)
+                    .inspect(|_| erasures.leave_unjudged(event))
+            });
+        }
+        let reserved = match judged {
             Err(objection) if earlier_rules::may_explain(run, &event.fact, &objection, context) => {
                 self.unjudged += 1;
                 if self.keyring.applies_to(run) {
@@ -92,6 +122,10 @@ impl Auditor {
             judged => judged?,
         };
 
+        // What was signed is gone, so the redaction vouches for the event in its place.
+        if erasures.was_replaced(event) && after_redaction::has_been_erased(&event.signature) {
+            return Ok(());
+        }
         let hash_of = |number: u64| {
             let events_back = event.number.checked_sub(number)?.checked_sub(1)?;
             self.recent.iter().nth_back(events_back.try_into().ok()?).copied()
@@ -122,7 +156,9 @@ impl Auditor {
             creation.progress.is_some() || creation.settings != audit::initial_settings(definition);
         let has_keys = !self.keyring.is_empty() || !creation.signers.is_empty();
         match lineage.check(&event.stream, &origin.run, creation, &event.actor)? {
-            Inherited::Checked { unvouched } if could_inherit_grant => self.unvouched = unvouched,
+            Inherited::Checked { unvouched } if could_inherit_grant => {
+                self.unvouched = self.unvouched.take().or(unvouched);
+            }
             Inherited::Checked { .. } => {}
             Inherited::Unchecked(what) => {
                 if has_keys && could_inherit_grant {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use midrun_core::Result;
 use midrun_core::decide::consent;
 use midrun_core::keys::Keyring;
-use midrun_core::log::RunId;
+use midrun_core::log::{Event, RunId};
 use midrun_core::time::Timestamp;
 use midrun_store::{Loaded, News, Reader};
 
@@ -44,6 +44,14 @@ pub fn judge_news(keyring: &Keyring, news: News<'_>) -> Result<()> {
     match judge().map_err(|objection| audit::forgery(event, &objection))? {
         Vouching::Missing(fault) if !is_accepted => Err(fault),
         _ => Ok(()),
+    }
+}
+
+/// Judges the redaction of a value that an owner is about to use.
+pub fn judge_redaction(keyring: &Keyring, redaction: &Event) -> Result<()> {
+    match signatures::judge_redaction(redaction, keyring)? {
+        Vouching::Missing(fault) => Err(fault),
+        Vouching::NotNeeded | Vouching::By(_) => Ok(()),
     }
 }
 

@@ -8,11 +8,13 @@ use midrun_core::decide::owner::{CompleteEnvironment, OwnerCommand};
 use midrun_core::decide::{DecisionContext, owner};
 use midrun_core::json::canonical_string;
 use midrun_core::log::ActorType;
-use midrun_core::log::fact::{Binding, Fact, NodeKind, Outcome, Step, StopCause, Task};
+use midrun_core::log::fact::{Binding, Fact, NodeKind, Outcome, Step, Task};
 use midrun_core::run::Run;
 use midrun_core::workflow::settings::UNEVALUATED_GUARD;
 use midrun_core::{Code, Error, RULES};
 use serde_json::Value;
+
+use crate::steps::{retakes_a_route, routes_to_reconsider, step_of};
 
 /// Whether the change of rules alone could be why `fact` met with this `objection`.
 pub fn may_explain(
@@ -51,16 +53,8 @@ fn evaluation_may_differ(run: &Run, found: &Fact, context: DecisionContext<'_>) 
         return step.attempt > run.attempts && step_may_differ(step, expected, found, context);
     }
     // One set of rules overturns a standing route, and the other does not.
-    let retakes = |fact: &Fact| {
-        let is_standing =
-            |step: &Step| run.standing_routes.iter().any(|route| route.step.node == step.node);
-        matches!(fact, Fact::StepStopped { cause: StopCause::Withdrawn, .. })
-            || step_of(fact).is_some_and(is_standing)
-    };
-    let may_have_turned = run.standing_routes.iter().any(|route| {
-        let settings = run.frames.get(route.step.node.depth()).and_then(|frame| frame.binding());
-        settings != route.step.settings && uses_changed_syntax(&route.step, context)
-    });
+    let retakes = |fact| retakes_a_route(run, fact);
+    let may_have_turned = routes_to_reconsider(run).any(|step| uses_changed_syntax(step, context));
     may_have_turned && (retakes(found) || expected.is_some_and(retakes))
 }
 
@@ -147,12 +141,4 @@ fn uses_changed_syntax(step: &Step, context: DecisionContext<'_>) -> bool {
         .definition
         .recorded_node(&step.node)
         .is_some_and(|node| has_any(&node[step.kind.to_string()]))
-}
-
-fn step_of(fact: &Fact) -> Option<&Step> {
-    match fact {
-        Fact::StepStarted { step, .. } => Some(step),
-        Fact::StepFinished(finish) => Some(&finish.step),
-        _ => None,
-    }
 }

@@ -5,9 +5,9 @@ use std::io::Write;
 
 use midrun_core::json::to_canonical;
 use midrun_core::log::chain::Head;
-use midrun_core::log::{RunId, check_value};
+use midrun_core::log::{ErasedBy, RunId, check_value};
 use midrun_core::{Error, Hash, Result, VERSION};
-use midrun_store::{Reader, Stream};
+use midrun_store::{Reader, StoredRecord, Stream};
 use serde::{Deserialize, Serialize};
 
 /// The first line.
@@ -54,11 +54,23 @@ pub fn export(
         run: run.cloned(),
     };
     write(out, &[to_canonical(&header).as_bytes(), b"\n"])?;
+    let mut redactions = BTreeSet::new();
+    // A reader goes through the file once, so a redaction comes before the first thing that it replaced.
+    let mut write_entry = |hash: Hash, member: &str, body: &[u8], erased_by: &ErasedBy| {
+        if let Some(event) = erased_by
+            && redactions.insert(event.number)
+        {
+            write(out, &[br#"{"redaction":"#, to_canonical(&**event).as_bytes(), b"}\n"])?;
+        }
+        write(out, &[format!(r#"{{"hash":"{hash}","{member}":"#).as_bytes(), body, b"}\n"])
+    };
     let mut values = 0;
     let mut write_value = |hash| {
         values += 1;
-        let body = reader.blob(hash, |stored| check_value(hash, stored).map(<[u8]>::to_vec))?;
-        write_entry(out, hash, "value", &body)
+        let (body, erased_by) = reader.blob(hash, |stored| {
+            check_value(hash, stored, reader).map(|(body, erased_by)| (body.to_vec(), erased_by))
+        })?;
+        write_entry(hash, "value", &body, &erased_by)
     };
     if run.is_some() {
         for hash in values_of(reader, &streams)? {
@@ -72,8 +84,8 @@ pub fn export(
         while head != stream.head {
             let batch = reader.next_batch(stream, &mut head)?;
             progress(batch.len() as u64);
-            for (record, body) in &batch {
-                write_entry(out, record.hash, "event", body)?;
+            for StoredRecord { record, body, erased_by } in &batch {
+                write_entry(record.hash, "event", body, erased_by)?;
             }
         }
     }
@@ -99,10 +111,6 @@ fn values_of(reader: &Reader, streams: &[Stream]) -> Result<BTreeSet<Hash>> {
         })?;
     }
     Ok(hashes)
-}
-
-fn write_entry(out: &mut dyn Write, hash: Hash, member: &str, body: &[u8]) -> Result<()> {
-    write(out, &[format!(r#"{{"hash":"{hash}","{member}":"#).as_bytes(), body, b"}\n"])
 }
 
 fn write(out: &mut dyn Write, parts: &[&[u8]]) -> Result<()> {

@@ -13,6 +13,8 @@ const REFORMATTED_BYTES: usize = 2 << 20;
 pub enum Entry {
     Value(Hash, Vec<u8>),
     Event(Hash, Vec<u8>),
+    /// A copy of the event that accounts for some later lines.
+    Redaction(Vec<u8>),
 }
 
 /// The next line that is not blank. The trailer lists every stream, and so may be longer than the rest.
@@ -46,6 +48,9 @@ pub fn entry(line: &[u8]) -> Result<Option<Entry>> {
     }
     let line = text::decode(line, Code::Corrupt).and_then(|line| json::parse(&line, Code::Corrupt));
     let line = line.map_err(|error| damaged(&error))?;
+    if let Some(event) = line.get("redaction") {
+        return Ok(Some(Entry::Redaction(json::canonical(event))));
+    }
     let has_two_members = line.as_object().is_some_and(|members| members.len() == 2);
     if !has_two_members {
         return Ok(None);
@@ -60,16 +65,20 @@ pub fn entry(line: &[u8]) -> Result<Option<Entry>> {
 
 /// Takes apart a line that is spelt exactly as midrun writes it, without parsing a value.
 fn entry_as_written(line: &[u8]) -> Option<Entry> {
+    // Unlike a value, an event is always parsed, so it is first held to the limit on JSON.
+    let within_limit = |event: &[u8]| {
+        json::parse(str::from_utf8(event).ok()?, Code::Corrupt).ok().map(|_| event.to_vec())
+    };
+    if let Some(rest) = line.strip_prefix(br#"{"redaction":"#) {
+        return within_limit(rest.strip_suffix(b"}")?).map(Entry::Redaction);
+    }
     let (digits, rest) = line.strip_prefix(br#"{"hash":""#)?.split_at_checked(64)?;
     let hash = str::from_utf8(digits).ok()?.parse().ok()?;
     let body = |member: &[u8]| rest.strip_prefix(member)?.strip_suffix(b"}");
     if let Some(value) = body(br#"","value":"#) {
         return Some(Entry::Value(hash, value.to_vec()));
     }
-    // Unlike a value, an event is always parsed, so it is first held to the limit on JSON.
-    let event = body(br#"","event":"#)?;
-    json::parse(str::from_utf8(event).ok()?, Code::Corrupt).ok()?;
-    Some(Entry::Event(hash, event.to_vec()))
+    Some(Entry::Event(hash, within_limit(body(br#"","event":"#)?)?))
 }
 
 fn damaged(why: &impl std::fmt::Display) -> Error {

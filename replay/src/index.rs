@@ -9,7 +9,10 @@ use midrun_core::time::Timestamp;
 use midrun_core::{Error, Hash, Result};
 
 #[derive(Debug, Default)]
-pub struct Index(BTreeMap<RunId, Entry>);
+pub struct Index {
+    runs: BTreeMap<RunId, Entry>,
+    pub redactions: Vec<Event>,
+}
 
 #[derive(Debug)]
 pub struct Entry {
@@ -28,7 +31,7 @@ impl Index {
             Fact::RunIndexed { hash, run } => {
                 let entry =
                     Entry { key: event.number, first: *hash, abandoned: None, pruned: None };
-                if self.0.insert(run.clone(), entry).is_some() {
+                if self.runs.insert(run.clone(), entry).is_some() {
                     return Err(Error::corrupt(format!("{run} is indexed twice")));
                 }
             }
@@ -36,6 +39,7 @@ impl Index {
             Fact::RunPruned { head, length, run } => {
                 self.live_mut(run)?.pruned = Some(Head { hash: *head, length: *length });
             }
+            Fact::Redacted(_) => self.redactions.push(event.clone()),
             Fact::DecisionStands { .. } | Fact::DecisionsReleased { .. } => {}
             other => return Err(Error::corrupt(format!("{} has no place here", other.kind()))),
         }
@@ -44,23 +48,23 @@ impl Index {
 
     /// The entry of a run that should exist.
     pub fn live(&self, run: &RunId) -> Result<&Entry> {
-        self.0.get(run).filter(|entry| entry.pruned.is_none()).ok_or_else(|| unlisted(run))
+        self.runs.get(run).filter(|entry| entry.pruned.is_none()).ok_or_else(|| unlisted(run))
     }
 
     pub fn live_runs(&self) -> impl Iterator<Item = &RunId> {
-        self.0.iter().filter(|(_, entry)| entry.pruned.is_none()).map(|(run, _)| run)
+        self.runs.iter().filter(|(_, entry)| entry.pruned.is_none()).map(|(run, _)| run)
     }
 
     pub fn pruned_runs(&self) -> impl Iterator<Item = &RunId> {
-        self.0.iter().filter(|(_, entry)| entry.pruned.is_some()).map(|(run, _)| run)
+        self.runs.iter().filter(|(_, entry)| entry.pruned.is_some()).map(|(run, _)| run)
     }
 
     pub fn tombstone(&self, run: &RunId) -> Option<Head> {
-        self.0.get(run)?.pruned
+        self.runs.get(run)?.pruned
     }
 
     fn live_mut(&mut self, run: &RunId) -> Result<&mut Entry> {
-        self.0.get_mut(run).filter(|entry| entry.pruned.is_none()).ok_or_else(|| unlisted(run))
+        self.runs.get_mut(run).filter(|entry| entry.pruned.is_none()).ok_or_else(|| unlisted(run))
     }
 }
 

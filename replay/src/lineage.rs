@@ -111,7 +111,8 @@ impl Inheritance {
         Some(Self {
             restarted_as,
             definition: run.definition,
-            settings: run.root().binding().map(|binding| binding.hash),
+            // After a redaction, this differs from the hash that was recorded.
+            settings: run.root().scope.as_ref().map(|scope| Hash::of_value(&scope.value)),
             input: digest(&run.root().input),
             kept_work: kept_work.as_ref().map(digest::<KeptWork>),
             signers: run.signers.clone(),

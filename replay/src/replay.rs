@@ -5,14 +5,15 @@ use std::num::NonZeroUsize;
 use lru::LruCache;
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::Fact;
-use midrun_core::log::{Record, RunId, Values, chain};
+use midrun_core::log::{ErasedBy, Record, RunId, Values, chain};
 use midrun_core::{Error, Hash, Result};
 use midrun_projections::Projection;
 
 use crate::auditor::Auditor;
+use crate::erasures::Erasures;
 use crate::index::Index;
 use crate::lineage::Lineage;
-use crate::settings_check::SettingsCheck;
+use crate::settings_check::{PendingChange, SettingsCheck};
 use crate::{Unchecked, VerifyOptions, VerifyReport};
 
 /// How many checked values a replay remembers, so as not to check them again.
@@ -20,7 +21,7 @@ const REMEMBERED_VALUES: NonZeroUsize = NonZeroUsize::new(1 << 16).unwrap();
 
 /// A value store that can vouch for an entry without parsing it.
 pub trait CheckedValues: Values {
-    fn check(&self, hash: Hash) -> Result<()>;
+    fn check(&self, hash: Hash) -> Result<ErasedBy>;
 }
 
 pub struct Replay {
@@ -33,7 +34,8 @@ pub struct Replay {
     length: u64,
     /// The head that the anchor recorded for this stream.
     anchored: Option<Head>,
-    checked: LruCache<Hash, ()>,
+    checked: LruCache<Hash, ErasedBy>,
+    erasures: Erasures,
     settings: SettingsCheck,
     auditor: Option<Auditor>,
 }
@@ -48,6 +50,7 @@ impl Replay {
             length: 0,
             anchored: options.anchor.and_then(|anchor| anchor.streams.get(id).copied()),
             checked: LruCache::sparse(REMEMBERED_VALUES),
+            erasures: Erasures::default(),
             settings: SettingsCheck::default(),
             auditor: options
                 .audit
@@ -64,6 +67,10 @@ impl Replay {
         if self.anchored.is_some() {
             report.anchored += 1;
         }
+        if let Some(redacted) = self.erasures.report(&self.id) {
+            report.unjudged += redacted.events.len() as u64;
+            report.redacted.push(redacted);
+        }
         let Some(auditor) = &self.auditor else { return };
         report.unjudged += auditor.unjudged;
         report.signed.extend(auditor.signed.iter().cloned());
@@ -75,22 +82,49 @@ impl Replay {
     /// Takes the next event, whose link has been checked and which was stored in `bytes` bytes.
     pub fn accept(
         &mut self,
-        record: Record,
+        (record, erased_by): (Record, ErasedBy),
         bytes: usize,
         values: &impl CheckedValues,
         lineage: &Lineage,
     ) -> Result<()> {
         self.length = record.event.number;
         self.first.get_or_insert(record.hash);
-        self.examine(&record, values, lineage)
+        self.check_data(&record, erased_by, values)
+            .and_then(|()| self.examine(&record, values, lineage))
             .map_err(|error| chain::at(error, &self.id, self.length))?;
         if self.id != RunId::INDEX {
             Projection::fold(&mut self.state, &record, values)?;
         }
+        let is_redacted = self.erasures.cover(&record.event);
         if let Fact::SettingsChanged(change) = record.event.fact {
-            self.settings.push(self.length, change, bytes);
+            self.settings.push(PendingChange { number: self.length, change, is_redacted }, bytes);
         }
         Ok(())
+    }
+
+    /// Checks the values that the event names, and notes whatever has been erased from it or from them.
+    fn check_data(
+        &mut self,
+        record: &Record,
+        erased_by: ErasedBy,
+        values: &impl CheckedValues,
+    ) -> Result<()> {
+        let event = &record.event;
+        let mut redactions = Vec::from_iter(erased_by.clone());
+        for hash in event.fact.values() {
+            redactions.extend(self.checked.try_get_or_insert(hash, || values.check(hash))?.clone());
+        }
+        for redaction in &redactions {
+            if self.erasures.note(event, redaction)
+                && let Some(auditor) = &mut self.auditor
+            {
+                auditor.judge_redaction(event, redaction)?;
+            }
+        }
+        if erased_by.is_some() {
+            self.erasures.note_replaced(event)?;
+        }
+        self.erasures.check_link(record)
     }
 
     fn examine(
@@ -106,9 +140,6 @@ impl Replay {
         {
             return Err(Error::mismatch("its hash in the anchor", anchored.hash, hash));
         }
-        for hash in event.fact.values() {
-            self.checked.try_get_or_insert(hash, || values.check(hash))?;
-        }
         let run = self.state.as_ref().map(|state| &state.run);
         if let (Some(run), Fact::SettingsChanged(change)) = (run, &event.fact) {
             self.settings.remember_value(run, &change.scope);
@@ -117,7 +148,7 @@ impl Replay {
             self.index.evolve(event)?;
         }
         if let Some(auditor) = &mut self.auditor {
-            auditor.judge(run, record, values, lineage)?;
+            auditor.judge(run, record, values, lineage, &mut self.erasures)?;
         }
         Ok(())
     }
@@ -149,6 +180,9 @@ impl Replay {
             return Err(chain::at(error, &self.id, number));
         }
         read?;
+        if let Some(Projection { run, .. }) = &self.state {
+            self.erasures.check_end(run, self.length)?;
+        }
         if let Some(anchored) = self.anchored
             && anchored.length > self.length
         {

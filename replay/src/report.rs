@@ -1,7 +1,7 @@
 //! What a verification found.
 
 use midrun_core::keys::{Key, fingerprint};
-use midrun_core::log::{Record, RunId};
+use midrun_core::log::{Actor, Record, RunId};
 use midrun_core::text::count;
 use midrun_core::time::Timestamp;
 use midrun_core::{Advice, Code, Error, Result};
@@ -18,8 +18,11 @@ pub struct VerifyReport {
     pub pruned: Vec<RunId>,
     /// How many streams still hold the head that the anchor recorded.
     pub anchored: u64,
-    /// How many events an audit could not judge, because an earlier release's rules decided them.
+    /// How many events could not be judged, because they were redacted or because an earlier release's
+    /// rules decided them.
     pub unjudged: u64,
+    /// The runs that a text has been erased from.
+    pub redacted: Vec<Redacted>,
     /// What else an audit could not check.
     pub unchecked: Vec<Unchecked>,
     /// What an audit's keys have signed.
@@ -37,6 +40,18 @@ pub struct SignedAct {
     pub signer: String,
     pub fingerprint: String,
     pub what: String,
+}
+
+/// What a redaction has left unjudged in one run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Redacted {
+    #[serde(rename = "runId")]
+    pub run: RunId,
+    /// The events that were replaced, name a value that was, or cannot be judged without one.
+    pub events: Vec<u64>,
+    /// Who made the latest redaction of it, and when.
+    pub by: Actor,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

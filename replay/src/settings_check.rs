@@ -15,6 +15,8 @@ use midrun_core::run::Run;
 use midrun_core::{Error, Hash};
 use serde_json::Value;
 
+use crate::after_redaction::has_been_erased;
+
 /// The size of a batch's events.
 const BATCH_BYTES: usize = 128 << 10;
 
@@ -28,6 +30,15 @@ pub struct SettingsCheck {
     fault: Option<Fault>,
 }
 
+/// A change that has not been checked yet.
+pub struct PendingChange {
+    /// The number of its event.
+    pub number: u64,
+    pub change: Change,
+    /// Its run was redacted afterwards, so settings with something erased cannot have their old hash.
+    pub is_redacted: bool,
+}
+
 /// The second thread. It stops at its first fault.
 struct Helper {
     batches: SyncSender<Batch>,
@@ -38,7 +49,7 @@ struct Helper {
 struct Batch {
     /// Each scope's value before its first change here.
     values: BTreeMap<ScopeId, (Arc<Value>, Memo)>,
-    changes: Vec<(u64, Change)>,
+    changes: Vec<PendingChange>,
     bytes: usize,
 }
 
@@ -51,8 +62,8 @@ impl SettingsCheck {
         }
     }
 
-    pub fn push(&mut self, number: u64, change: Change, bytes: usize) {
-        self.batch.changes.push((number, change));
+    pub fn push(&mut self, change: PendingChange, bytes: usize) {
+        self.batch.changes.push(change);
         self.batch.bytes += bytes;
         if self.batch.bytes < BATCH_BYTES {
             return;
@@ -91,7 +102,7 @@ impl Helper {
 impl Batch {
     fn check(mut self) -> Option<Fault> {
         let mut canonical = Vec::new();
-        for (number, change) in &self.changes {
+        for PendingChange { number, change, is_redacted } in &self.changes {
             let Some((value, memo)) = self.values.get_mut(&change.scope) else { continue };
             let value = Arc::make_mut(value);
             for path in change.patch.written_paths() {
@@ -103,7 +114,7 @@ impl Batch {
             canonical.clear();
             memo.write(value, &mut canonical);
             let found = Hash::of(&canonical);
-            if found != change.after {
+            if found != change.after && !(*is_redacted && has_been_erased(value)) {
                 let what = "the settings hash after its patch";
                 return Some((*number, Error::mismatch(what, change.after, found)));
             }
@@ -132,7 +143,8 @@ mod tests {
                 "scope": "root",
             });
             check.batch.values.entry("root".into()).or_insert((before.into(), Memo::default()));
-            check.push(number, from_value(change).unwrap(), bytes);
+            let change = from_value(change).unwrap();
+            check.push(PendingChange { number, change, is_redacted: false }, bytes);
         }
         check.finish().map(|(number, _)| number)
     }

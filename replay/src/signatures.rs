@@ -2,7 +2,7 @@
 //!
 //! The run's own keys are not enough, since whoever forges its first event can choose them.
 
-use midrun_core::decide::consent;
+use midrun_core::decide::{consent, redaction};
 use midrun_core::keys::{Key, Keyring};
 use midrun_core::log::{Act, Event};
 use midrun_core::run::Run;
@@ -41,6 +41,18 @@ pub fn judge<'k>(
             "this {}, which only a person may record",
             event.fact.kind()
         ))),
+    })
+}
+
+pub fn judge_redaction<'k>(event: &Event, keyring: &'k Keyring) -> Result<Vouching<'k>> {
+    let signing_key = redaction::check_recorded(event)
+        .map_err(|error| Error::corrupt(format!("a redaction was forged: {}", error.message())))?;
+    if keyring.is_empty() {
+        return Ok(Vouching::NotNeeded);
+    }
+    Ok(match signing_key.and_then(|public| keyring.find(&public)) {
+        Some(key) => Vouching::By(key),
+        None => Vouching::Missing(unsigned("the redaction that replaced a part of it")),
     })
 }
 

@@ -1,7 +1,7 @@
 //! Checks one stream of a store: its log, and then its projections against a fresh fold.
 
 use midrun_core::log::chain::{self, Head};
-use midrun_core::log::{Event, check_value};
+use midrun_core::log::{ErasedBy, Event, check_value};
 use midrun_core::time::Timestamp;
 use midrun_core::{Error, Hash, Result};
 use midrun_projections::Summary;
@@ -16,11 +16,8 @@ use crate::replay::{CheckedValues, Replay};
 const PROGRESS_STEP: u64 = 1024;
 
 impl CheckedValues for Reader {
-    fn check(&self, hash: Hash) -> Result<()> {
-        self.blob(hash, |stored| {
-            check_value(hash, stored)?;
-            Ok(())
-        })
+    fn check(&self, hash: Hash) -> Result<ErasedBy> {
+        self.blob(hash, |stored| Ok(check_value(hash, stored, self)?.1))
     }
 }
 
@@ -56,7 +53,7 @@ impl SoundStream {
         let mut previous_position = i64::MIN;
         let mut keyed_events = 0;
         let read = reader.scan(&stream, 1..=stream.head.length, |row| {
-            let record = row.follow(id, &mut head)?;
+            let (record, erased_by) = row.follow(id, &mut head, reader)?;
             let at = |error| chain::at(error, id, row.number);
             if row.position <= previous_position {
                 return Err(at(Error::corrupt(
@@ -71,7 +68,7 @@ impl SoundStream {
                 projections = check_lookups(reader, &stream, &record.event)
                     .map_err(|error| at(error).in_projection());
             }
-            replay.accept(record, row.body.len(), reader, lineage)?;
+            replay.accept((record, erased_by), row.body.len(), reader, lineage)?;
             if let Some(snapshot) = &snapshot
                 && snapshot.head.length == row.number
                 && Some(&snapshot.projection) != replay.state.as_ref()

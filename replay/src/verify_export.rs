@@ -8,8 +8,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use midrun_core::lines::Lines;
-use midrun_core::log::chain::Head;
-use midrun_core::log::{RunId, Values, check_format, check_value, read_value};
+use midrun_core::log::chain::{self, Head};
+use midrun_core::log::{
+    ErasedBy, Event, KnownReplacements, RunId, Values, check_format, check_value, read_value,
+};
 use midrun_core::{Advice, Code, Error, Hash, Result};
 use serde::Deserialize;
 use serde_json::Value;
@@ -34,7 +36,13 @@ pub fn verify_export(path: &Path, options: &VerifyOptions<'_>) -> Result<VerifyR
     check_format("the file", header.format)?;
     let mut verifier = ExportVerifier {
         options,
-        values: ExportedValues { file: RefCell::new(open()?), offsets: BTreeMap::new() },
+        values: ExportedValues {
+            file: RefCell::new(open()?),
+            offsets: BTreeMap::new(),
+            erased: BTreeMap::new(),
+            replacements: KnownReplacements::default(),
+        },
+        redactions: Vec::new(),
         report: VerifyReport::default(),
         lineage: Lineage::default(),
         index: None,
@@ -59,6 +67,8 @@ fn read_header(lines: &mut Lines<File>) -> Option<Header> {
 struct ExportVerifier<'a> {
     options: &'a VerifyOptions<'a>,
     values: ExportedValues,
+    /// The redactions that the file has given ahead of what they replaced.
+    redactions: Vec<Arc<Event>>,
     report: VerifyReport,
     lineage: Lineage,
     /// Present once a sound index stream has been read.
@@ -89,8 +99,15 @@ impl ExportVerifier<'_> {
                 Some(Entry::Value(hash, body)) => {
                     self.value_count += 1;
                     // A file of nothing but faults must not fill memory with them, so this ends it.
-                    check_value(hash, Some(&body)).map_err(at)?;
+                    let (_, erased_by) =
+                        check_value(hash, Some(&body), &self.values.replacements).map_err(at)?;
+                    self.values.erased.extend(erased_by.map(|redaction| (hash, redaction)));
                     self.values.offsets.insert(ExportedValues::key(hash), offset);
+                }
+                Some(Entry::Redaction(body)) => {
+                    let event = Arc::new(chain::read(&body).map_err(at)?);
+                    self.values.replacements.learn(&event);
+                    self.redactions.push(event);
                 }
                 Some(Entry::Event(hash, body)) => self.read_event(hash, &body).map_err(at)?,
                 None => {
@@ -127,7 +144,7 @@ impl ExportVerifier<'_> {
             read: Ok(()),
         });
         if read.is_ok() {
-            let record = head.follow(&id, hash, body);
+            let record = head.follow(&id, hash, body, &self.values.replacements);
             *read = record
                 .and_then(|record| replay.accept(record, body.len(), &self.values, &self.lineage));
         }
@@ -187,6 +204,10 @@ impl ExportVerifier<'_> {
             self.report.note_fault(None, fault)?;
         }
         let is_whole_store = header.run.is_none();
+        if is_whole_store && !self.redactions.iter().all(|event| index.redactions.contains(event)) {
+            self.report
+                .note_fault(None, Error::corrupt("a redaction is not in the index stream"))?;
+        }
         if is_whole_store && let Some(anchor) = self.options.anchor {
             let present = self.ends.keys().cloned().collect();
             anchor.check_absent_streams(&present, &index, &mut self.report)?;
@@ -199,6 +220,9 @@ impl ExportVerifier<'_> {
 struct ExportedValues {
     file: RefCell<File>,
     offsets: BTreeMap<u128, u64>,
+    /// The values that have been replaced, each with its redaction.
+    erased: BTreeMap<Hash, Arc<Event>>,
+    replacements: KnownReplacements,
 }
 
 impl ExportedValues {
@@ -206,29 +230,32 @@ impl ExportedValues {
     fn key(hash: Hash) -> u128 {
         u128::from_be_bytes(std::array::from_fn(|index| hash.0[index]))
     }
+
+    fn read(&self, hash: Hash) -> Result<Option<Vec<u8>>> {
+        let Some(&offset) = self.offsets.get(&Self::key(hash)) else { return Ok(None) };
+        let mut file = self.file.borrow_mut();
+        file.seek(SeekFrom::Start(offset)).map_err(|error| Error::io("read the export", error))?;
+        let line = next_line(&mut Lines::new(BufReader::new(&mut *file)))?.unwrap_or_default();
+        Ok(match export_lines::entry(&line)? {
+            Some(Entry::Value(_, body)) => Some(body),
+            _ => None,
+        })
+    }
 }
 
 impl Values for ExportedValues {
     fn value(&self, hash: Hash) -> Result<Arc<Value>> {
-        let Some(&offset) = self.offsets.get(&Self::key(hash)) else {
-            return read_value(hash, None);
-        };
-        let mut file = self.file.borrow_mut();
-        file.seek(SeekFrom::Start(offset)).map_err(|error| Error::io("read the export", error))?;
-        let line = next_line(&mut Lines::new(BufReader::new(&mut *file)))?.unwrap_or_default();
-        match export_lines::entry(&line)? {
-            Some(Entry::Value(_, body)) => read_value(hash, Some(&body)),
-            _ => read_value(hash, None),
-        }
+        let body = self.read(hash)?;
+        read_value(hash, check_value(hash, body.as_deref(), &self.replacements)?.0)
     }
 }
 
 impl CheckedValues for ExportedValues {
-    fn check(&self, hash: Hash) -> Result<()> {
+    fn check(&self, hash: Hash) -> Result<ErasedBy> {
         if !self.offsets.contains_key(&Self::key(hash)) {
             // This gives the same error as a store that lacks the value.
-            check_value(hash, None)?;
+            check_value(hash, None, &self.replacements)?;
         }
-        Ok(())
+        Ok(self.erased.get(&hash).cloned())
     }
 }

@@ -1,19 +1,22 @@
 //! A machine whose clock moves only when told to, and whose session locks are entries in a map.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, Weak};
 
 use midrun_app::Machine;
-use midrun_core::Result;
+use midrun_core::decide::owner::Environment;
 use midrun_core::log::SessionId;
+use midrun_core::log::fact::Host;
 use midrun_core::time::Timestamp;
+use midrun_core::{Hash, Result};
 
 #[derive(Default)]
 pub struct SimulatedMachine {
     clock: AtomicU64,
     draws: AtomicU64,
+    pub lacks_secret: AtomicBool,
     locks: Mutex<BTreeMap<SessionId, Weak<()>>>,
 }
 
@@ -56,5 +59,30 @@ impl Machine for SimulatedMachine {
     /// A simulated job dies with its owner, so nothing is ever left to kill.
     fn clear_session(&self, session: &SessionId) -> Result<bool> {
         Ok(!self.is_owned(session))
+    }
+}
+
+/// What an owner on the machine has. It trusts every workflow, and no agent command.
+pub struct OwnersEnvironment(pub Arc<SimulatedMachine>);
+
+impl Environment for OwnersEnvironment {
+    fn has_action(&self, _: &str) -> bool {
+        true
+    }
+
+    fn has_folder(&self, _: &str) -> bool {
+        true
+    }
+
+    fn has_variable(&self, _: &str) -> bool {
+        !self.0.lacks_secret.load(Relaxed)
+    }
+
+    fn trusts_workflow(&self, _: Hash) -> bool {
+        true
+    }
+
+    fn trusts_agent(&self, _: &Host) -> bool {
+        false
     }
 }

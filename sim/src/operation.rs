@@ -15,6 +15,9 @@ use crate::workflow::node_name;
 /// Runs start in the first session, and each adoption moves one to the other.
 pub const SESSIONS: [&str; 2] = ["chat", "second"];
 
+/// A text that gets into settings, and from there into prompts, outputs and restarts.
+pub const LEAKED: &str = "leaked-token";
+
 pub enum Operation {
     Create { input: Value },
     Restart(Restart),
@@ -22,6 +25,7 @@ pub enum Operation {
     Cancel,
     Resume(Resumption),
     Prune,
+    Redact,
 }
 
 pub fn caller(who: Who, session: &SessionId) -> Caller {
@@ -99,6 +103,7 @@ impl Operation {
                 ..Resumption::default()
             }),
             Request::Prune => Self::Prune,
+            Request::Redact => Self::Redact,
         }
     }
 }
@@ -124,7 +129,7 @@ fn scope_name(scope: Scope) -> String {
 fn settings_edit(edit: Edit) -> command::Edit {
     match edit {
         Edit::Lock(locked) => replace("/locked", &json!(locked)),
-        Edit::Note => command::Edit::Assign(vec!["/note=seen".into()]),
+        Edit::Note => command::Edit::Assign(vec![format!("/note={LEAKED}")]),
         Edit::Unruled => replace("/unruled", &json!(1)),
         Edit::Missing => replace("/note/missing", &json!(1)),
         Edit::WrongType => replace("/locked", &json!("maybe")),

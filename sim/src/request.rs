@@ -57,6 +57,8 @@ pub enum Request {
     /// Moves the run into the other session.
     Adopt,
     Prune,
+    /// Erases the text that [`Edit::Note`] writes.
+    Redact,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +93,7 @@ impl Who {
 }
 
 impl Request {
-    /// Any request but `Adopt` and `Prune`, which reach beyond one session's latest run.
+    /// Any request but `Adopt`, `Prune` and `Redact`, which reach beyond one session's latest run.
     pub fn random(rng: &mut Rng) -> Self {
         let rarely = rng.u8(..6) == 0;
         match rng.u8(..40) {
@@ -131,6 +133,7 @@ impl Request {
             Self::Move | Self::ChangeFolder => "move",
             Self::Adopt => "adopt",
             Self::Prune => "prune",
+            Self::Redact => "redact",
         }
     }
 }

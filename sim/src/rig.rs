@@ -19,7 +19,7 @@ use midrun_runtime::driver::{Driver, Role, TickMode, TickResult, Time, Wait};
 use midrun_store::{Filter, Holder, Loaded, Process, Reader, Store};
 use serde_json::{Value, json};
 
-use crate::machine::{SessionLock, SimulatedMachine};
+use crate::machine::{OwnersEnvironment, SessionLock, SimulatedMachine};
 use crate::operation::{self, Operation, SESSIONS};
 use crate::request::{Request, Who};
 use crate::user::User;
@@ -134,6 +134,10 @@ impl Rig {
         self.machine.advance_clock(millis);
     }
 
+    pub fn withhold_secret(&self, is_withheld: bool) {
+        self.machine.lacks_secret.store(is_withheld, Ordering::Relaxed);
+    }
+
     /// Makes a request of a run. `Start` only takes its session from the run.
     pub fn request(&mut self, id: &RunId, ask: Ask) -> Result<Accepted> {
         self.requests += 1;
@@ -161,6 +165,7 @@ impl Rig {
                 self.app().prune(&caller, &request)?;
                 self.runs.retain(|other| other != id);
             }
+            Operation::Redact => drop(self.app().redact(&caller, operation::LEAKED, false)?),
         }
         Ok(accepted)
     }
@@ -197,6 +202,15 @@ impl Rig {
                 assert_eq!(app.run(id).unwrap(), folded.run());
             }
         }
+    }
+
+    /// Checks that no row, and no process, still has the text that was erased.
+    pub fn check_is_erased(&mut self) {
+        let count = "SELECT count(*) FROM (SELECT body FROM events UNION ALL SELECT body FROM blobs
+            UNION ALL SELECT state FROM snapshots) WHERE instr(body, ?)";
+        let rows = self.raw_connection().query_row(count, [operation::LEAKED], |row| row.get(0));
+        assert_eq!(rows, Ok(0), "a redaction left its text");
+        self.check_replay();
     }
 
     /// Checks that no process still finds a run that has been pruned.
@@ -255,7 +269,7 @@ impl Rig {
                 has_reader: true,
                 wait,
                 config: Arc::new(self.user),
-                environment: Box::new(self.user),
+                environment: Box::new(OwnersEnvironment(self.machine.clone())),
             };
             Owner::take(&self.machine, lock, store, session, role, verified).map(Some)
         };

@@ -8,8 +8,7 @@ use midrun_core::run::{FollowUpState, Phase, Run};
 
 const COMMANDS_OF_MODELS: &str =
     "answer cancel change move pause queue remove restart resume start submit update";
-const ALL_COMMANDS: &str =
-    "adopt answer cancel change move pause prune queue remove restart resume start submit update";
+const ALL_COMMANDS: &str = "adopt answer cancel change move pause prune queue redact remove restart resume start submit update";
 
 /// Each group, with the names in it that a long enough simulation must reach.
 const WANTED: &[(&str, &str)] = &[
@@ -24,7 +23,7 @@ const WANTED: &[(&str, &str)] = &[
     ),
     (
         "fault",
-        "crash dropped-report failed-commit old-job-report old-job-report-during-a-job \
+        "crash dropped-report failed-commit missing-secret old-job-report old-job-report-during-a-job \
          other-branch park repeated-report stale-owner",
     ),
     ("takeover", "after-a-crash of-a-free-session with-an-adoption"),
@@ -42,7 +41,10 @@ const WANTED: &[(&str, &str)] = &[
          pending-presentation>ready pending-presentation>removed ready>removed ready>sent",
     ),
     ("closing turn", "pending>settled pending>unavailable"),
-    ("pause", "aborted crash-loop provider-error requested standing-decision turn-lost untrusted"),
+    (
+        "pause",
+        "aborted crash-loop missing-secret provider-error requested standing-decision turn-lost untrusted",
+    ),
     ("grant", "confirmed signed"),
     ("scheme", "a-run-after-a-decision"),
 ];

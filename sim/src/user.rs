@@ -1,11 +1,9 @@
-//! A user who agrees to whatever they are asked, and trusts every workflow and no agent command.
+//! A user who agrees to whatever they are asked, and trusts every workflow.
 
 use std::path::Path;
 
 use midrun_app::{Config, Person};
-use midrun_core::decide::owner::Environment;
 use midrun_core::keys::{Key, Keyring, NAMESPACE};
-use midrun_core::log::fact::Host;
 use midrun_core::{Hash, Result};
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
@@ -44,27 +42,5 @@ impl Config for User {
 
     fn trusts(&self, _: Hash) -> bool {
         true
-    }
-}
-
-impl Environment for User {
-    fn has_action(&self, _: &str) -> bool {
-        true
-    }
-
-    fn has_folder(&self, _: &str) -> bool {
-        true
-    }
-
-    fn has_variable(&self, _: &str) -> bool {
-        true
-    }
-
-    fn trusts_workflow(&self, definition: Hash) -> bool {
-        self.trusts(definition)
-    }
-
-    fn trusts_agent(&self, _: &Host) -> bool {
-        false
     }
 }

@@ -33,10 +33,10 @@ fn node(plan: &Plan, index: usize, timed: bool) -> Value {
     let other_case = other.clone().unwrap_or(node_name(plan.end()));
     let mut node = match kind {
         Kind::Agent => {
-            json!({"agent": {"prompt": "{{ settings }}", "output": {"type": "integer"}}})
+            json!({"agent": {"prompt": "{{ settings }}", "output": {"type": "integer"}, "secrets": ["TOKEN"]}})
         }
         Kind::Job { repeatable } => {
-            json!({"action": {"call": "job", "input": "visits", "repeatable": repeatable}})
+            json!({"action": {"call": "job", "input": "visits", "repeatable": repeatable, "secrets": ["TOKEN"]}})
         }
         Kind::Compute => json!({"compute": "run.changeNumber ~ 'x' * 150"}),
         Kind::Notify => json!({"notify": "Hello."}),

@@ -32,6 +32,7 @@ pub struct Loaded {
     pub(crate) tail_bytes: usize,
     /// The `data_version` at which it was last known to be current.
     pub(crate) current_at: Option<i64>,
+    may_predate_redaction: bool,
 }
 
 impl Loaded {
@@ -42,6 +43,7 @@ impl Loaded {
             projection,
             tail_bytes: 0,
             current_at: None,
+            may_predate_redaction: false,
         }
     }
 
@@ -80,6 +82,8 @@ pub struct Cache {
     pub runs: HashMap<RunId, Loaded>,
     /// SQLite's number for the state of the store, when this was last brought up to date.
     pub data_version: Option<i64>,
+    /// The version of the schema, as of `data_version`.
+    schema_version: Option<i64>,
     /// Another connection has committed since this one last did.
     pub overtaken: bool,
     /// The format of the store, as of `data_version`.
@@ -100,6 +104,7 @@ impl Default for Cache {
         Self {
             runs: HashMap::new(),
             data_version: None,
+            schema_version: None,
             overtaken: false,
             format: 0,
             journal: None,
@@ -125,10 +130,24 @@ impl Cache {
         }
         // An owner can outlive an upgrade.
         self.format = reader.format()?;
+        let schema_version = reader.forget_values_if_rewritten()?;
+        if self.schema_version.replace(schema_version).is_some_and(|seen| seen != schema_version) {
+            self.forget_finished();
+        }
         self.overtaken = true;
         self.data_version = version;
         self.lease = None;
         Ok(())
+    }
+
+    /// Forgets whatever a redaction may have changed. An owner would have to verify its open runs
+    /// again, so those are kept unless they turn out to have finished.
+    pub fn forget_finished(&mut self) {
+        self.runs.retain(|_, loaded| loaded.summary.open);
+        for loaded in self.runs.values_mut() {
+            loaded.may_predate_redaction = true;
+        }
+        self.workflows.clear();
     }
 
     pub fn workflow(&mut self, reader: &Reader, hash: Hash) -> Result<KnownWorkflow> {
@@ -161,6 +180,7 @@ impl Cache {
             let message = format!("{id} failed verification and was cancelled");
             return Err(Error::new(Code::RunFinished, message).with_hint(Advice::SeeDamage));
         }
+        let known = known.filter(|known| stored_summary.open || !known.may_predate_redaction);
         // Events are news only in a run that this connection had seen before.
         let definition = match &known {
             Some(known) if self.judge.is_some() => {

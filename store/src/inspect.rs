@@ -1,6 +1,6 @@
 //! What verification and export ask of the tables.
 
-use midrun_core::log::RunId;
+use midrun_core::log::{RunId, check_value};
 use midrun_core::{Error, Hash, Result};
 use midrun_projections::Summary;
 use rusqlite::params;
@@ -22,6 +22,7 @@ pub struct Tables {
 impl Reader {
     pub fn tables(&self, id: &RunId) -> Result<Tables> {
         self.consistently(|| {
+            self.forget_values_if_rewritten()?;
             let stream = self.stream(id)?;
             Ok(Tables {
                 last_number: self
@@ -82,7 +83,8 @@ impl Reader {
             |row| {
                 let hash = row.get_ref(0)?.as_bytes()?;
                 let body = row.get_ref(1)?.as_bytes()?;
-                if Hash::of(body).0 != hash {
+                let is_sound = |hash| check_value(Hash(hash), Some(body), self).is_ok();
+                if !hash.try_into().is_ok_and(is_sound) {
                     faults.push(Error::corrupt(
                         "a value that no stream uses does not match its hash",
                     ));

@@ -152,7 +152,7 @@ impl Transaction<'_> {
         )?;
         self.append_to_index(
             caller,
-            request,
+            FirstEvent { request, consent: None },
             Fact::RunIndexed { hash: created.hash, run: id.clone() },
         )?;
 

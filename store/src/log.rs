@@ -7,7 +7,8 @@ use midrun_core::decide::Call;
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{
-    Event, IdempotencyKey, KeyedRequest, Record, RunId, Values, chain, read_value,
+    ErasedBy, Event, IdempotencyKey, KeyedRequest, Record, RunId, Values, chain, check_value,
+    read_value,
 };
 use midrun_core::text::clip;
 use midrun_core::{Advice, Code, Error, Hash, Result};
@@ -37,6 +38,13 @@ pub struct Row<'a> {
     pub body: &'a [u8],
 }
 
+/// An event that has been checked, with its stored bytes.
+pub struct StoredRecord {
+    pub record: Record,
+    pub body: Vec<u8>,
+    pub erased_by: ErasedBy,
+}
+
 impl<'a> Row<'a> {
     const COLUMNS: &'static str = "SELECT position, number, type, hash, body FROM events";
 
@@ -52,15 +60,21 @@ impl<'a> Row<'a> {
     }
 
     /// Checks the row as the next link after `head`, and its columns against its event.
-    pub fn follow(&self, stream: &RunId, head: &mut Head) -> Result<Record> {
+    pub fn follow(
+        &self,
+        stream: &RunId,
+        head: &mut Head,
+        reader: &Reader,
+    ) -> Result<(Record, ErasedBy)> {
         let expected = head.length + 1;
         let at = |error| chain::at(error, stream, expected);
         if self.number != expected {
             return Err(at(Error::mismatch("the next event", expected, self.number)));
         }
-        let record = head.follow(stream, self.hash().map_err(at)?, self.body)?;
+        let (record, erased_by) =
+            head.follow(stream, self.hash().map_err(at)?, self.body, reader)?;
         match record.event.fact.kind() {
-            kind if kind.as_bytes() == self.kind => Ok(record),
+            kind if kind.as_bytes() == self.kind => Ok((record, erased_by)),
             kind => Err(at(Error::mismatch(
                 "its `type` column",
                 kind,
@@ -150,7 +164,7 @@ impl Reader {
         mut visit: impl FnMut(Record, usize) -> Result<()>,
     ) -> Result<()> {
         self.scan(stream, head.length + 1..=last, |row| {
-            visit(row.follow(&stream.id, head)?, row.body.len())
+            visit(row.follow(&stream.id, head, self)?.0, row.body.len())
         })?;
         check_end(stream, *head, last)
     }
@@ -160,11 +174,12 @@ impl Reader {
     ///
     /// Whatever may block, such as printing, must be done between batches. While a read is open, the
     /// write-ahead log cannot start over, and grows.
-    pub fn next_batch(&self, stream: &Stream, head: &mut Head) -> Result<Vec<(Record, Vec<u8>)>> {
+    pub fn next_batch(&self, stream: &Stream, head: &mut Head) -> Result<Vec<StoredRecord>> {
         let last = stream.head.length.min(head.length + 256);
         let mut batch = Vec::new();
         self.scan(stream, head.length + 1..=last, |row| {
-            batch.push((row.follow(&stream.id, head)?, row.body.to_vec()));
+            let (record, erased_by) = row.follow(&stream.id, head, self)?;
+            batch.push(StoredRecord { record, body: row.body.to_vec(), erased_by });
             Ok(())
         })?;
         check_end(stream, *head, last)?;
@@ -287,8 +302,13 @@ impl Values for Reader {
         if let Some(value) = self.values.borrow_mut().get(hash) {
             return Ok(value);
         }
-        let (value, bytes) =
-            self.blob(hash, |text| Ok((read_value(hash, text)?, text.map_or(0, <[u8]>::len))))?;
+        let (value, bytes) = self.blob(hash, |stored| {
+            let (text, erased_by) = check_value(hash, stored, self)?;
+            if let Some((redaction, judge)) = erased_by.zip(self.redactions.judge.as_ref()) {
+                judge(&redaction)?;
+            }
+            Ok((read_value(hash, text)?, text.len()))
+        })?;
         self.values.borrow_mut().insert(hash, value.clone(), bytes);
         Ok(value)
     }

@@ -8,6 +8,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Params, Row};
 
 use crate::busy_handler;
+use crate::redact::Redactions;
 use crate::sqlite_error::explain;
 use crate::value_cache::ValueCache;
 
@@ -15,6 +16,9 @@ use crate::value_cache::ValueCache;
 pub struct Reader {
     pub(crate) connection: Connection,
     pub(crate) values: RefCell<ValueCache>,
+    /// The version of the schema when `values` was last emptied.
+    schema_version: Cell<i64>,
+    pub(crate) redactions: Redactions,
     /// The latest write transaction let go of the lock, for a [long evaluation](crate::long_evaluation).
     pub(crate) has_left_write_lock: Cell<bool>,
 }
@@ -27,6 +31,8 @@ impl Reader {
         Ok(Self {
             connection,
             values: RefCell::new(ValueCache::new()),
+            schema_version: Cell::new(0),
+            redactions: Redactions::default(),
             has_left_write_lock: Cell::new(false),
         })
     }
@@ -104,6 +110,16 @@ impl Reader {
     /// A number that changes whenever another connection commits.
     pub(crate) fn data_version(&self) -> Result<i64> {
         self.number("PRAGMA data_version", [])
+    }
+
+    /// A redaction changes the version of the schema, and what was read before it may hold the erased
+    /// text. This returns that version.
+    pub(crate) fn forget_values_if_rewritten(&self) -> Result<i64> {
+        let version = self.number("PRAGMA schema_version", [])?;
+        if self.schema_version.replace(version) != version {
+            self.values.replace(ValueCache::new());
+        }
+        Ok(version)
     }
 
     /// The store's format, which must be one that this release reads.

@@ -10,8 +10,9 @@ use midrun_core::{Advice, Code, Error, Result};
 
 use crate::cache::Cache;
 use crate::file::FileId;
+use crate::value_cache::ValueCache;
 use crate::writer_queue::WriterQueue;
-use crate::{Judge, KnownWorkflow, Loaded, Reader, Transaction, file};
+use crate::{Judge, KnownWorkflow, Loaded, Reader, RedactionJudge, Transaction, file};
 
 /// How often a write starts again after a long evaluation, before it gives up.
 const RETRIES: usize = 20;
@@ -125,6 +126,19 @@ impl Store {
     /// From now on, an event that another connection adds to a run in memory must pass `judge`.
     pub fn judge_news_with(&mut self, judge: Judge) {
         self.cache.judge = Some(judge);
+    }
+
+    /// From now on, a value that has been erased is used only if its redaction passes `judge`.
+    pub fn judge_redactions_with(&mut self, judge: RedactionJudge) {
+        self.reader.redactions.judge = Some(judge);
+        self.forget_finished();
+    }
+
+    /// Drops from memory whatever a redaction may have changed.
+    pub fn forget_finished(&mut self) {
+        self.cache.forget_finished();
+        self.reader.values.replace(ValueCache::new());
+        self.reader.redactions.forget();
     }
 
     /// The state of a run as this connection last saw it.

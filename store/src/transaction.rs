@@ -23,6 +23,7 @@ pub struct Transaction<'a> {
     pub(crate) now: Timestamp,
     /// It has added an event, which an earlier release might not be able to read.
     appended: bool,
+    is_discarded: bool,
     touched: Vec<Touched>,
     /// The values that it has added.
     pub(crate) saved_values: NewValues,
@@ -54,6 +55,7 @@ impl<'a> Transaction<'a> {
             cache,
             now,
             appended: false,
+            is_discarded: false,
             touched: Vec::new(),
             saved_values: NewValues::default(),
             journal_length,
@@ -62,7 +64,15 @@ impl<'a> Transaction<'a> {
         Ok(transaction)
     }
 
+    /// Has it undone when it ends, as after a trial.
+    pub fn discard(&mut self) {
+        self.is_discarded = true;
+    }
+
     pub(crate) fn commit(mut self) -> Result<()> {
+        if self.is_discarded {
+            return Ok(());
+        }
         self.reader.check_has_write_lock()?;
         self.flush()?;
         self.upgrade()?;
@@ -141,7 +151,7 @@ impl<'a> Transaction<'a> {
             }
             first.get_or_insert(record);
             if let Some(note) = note {
-                self.append_to_index(caller, None, note)?;
+                self.append_to_index(caller, FirstEvent::default(), note)?;
             }
         }
         Ok(first)
@@ -150,19 +160,12 @@ impl<'a> Transaction<'a> {
     pub(crate) fn append_to_index(
         &mut self,
         caller: &Caller,
-        request: Option<KeyedRequest>,
+        extras: FirstEvent<'_>,
         fact: Fact,
     ) -> Result<()> {
         self.appended = true;
         let mut index = self.reader.stream(&RunId::INDEX)?;
-        insert(
-            self.reader,
-            &mut index,
-            caller,
-            self.now,
-            FirstEvent { request, consent: None },
-            fact,
-        )?;
+        insert(self.reader, &mut index, caller, self.now, extras, fact)?;
         save_head(self.reader, &index)
     }
 

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 
 use midrun_core::decide::upkeep::DamagedRun;
 use midrun_core::decide::{Caller, upkeep};
-use midrun_core::log::RunId;
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::Fact;
+use midrun_core::log::{RunId, hashes_in};
 use midrun_core::time::Timestamp;
 use midrun_core::{Code, Error, Hash, Result};
 use midrun_projections::{Projection, Pruned, Summary};
 
 use crate::sqlite_error::explain;
+use crate::transaction::FirstEvent;
 use crate::{Store, Transaction};
 
 impl Transaction<'_> {
@@ -27,10 +28,10 @@ impl Transaction<'_> {
         };
         let fact = upkeep::abandon(run, &caller.actor).map_err(|error| caller.explain(error))?;
         self.cache.runs.remove(id);
-        self.append_to_index(caller, None, fact)?;
+        self.append_to_index(caller, FirstEvent::default(), fact)?;
         // Its events cannot be trusted to say whether anyone steered it.
         let stands = Fact::DecisionStands { run: id.clone(), workflow: summary.workflow.clone() };
-        self.append_to_index(caller, None, stands)?;
+        self.append_to_index(caller, FirstEvent::default(), stands)?;
         self.reader.save_summary(&stream, &summary.abandon(self.now))
     }
 
@@ -60,7 +61,11 @@ impl Transaction<'_> {
             let stream = self.reader.stream(id)?;
             // The tombstone goes first, so that no position is ever used twice.
             let Head { hash: head, length } = stream.head;
-            self.append_to_index(caller, None, Fact::RunPruned { head, length, run: id.clone() })?;
+            self.append_to_index(
+                caller,
+                FirstEvent::default(),
+                Fact::RunPruned { head, length, run: id.clone() },
+            )?;
             self.reader.execute("DELETE FROM streams WHERE key = ?1", [stream.key])?;
             self.reader.execute("DELETE FROM events WHERE stream = ?1", [stream.key])?;
             self.reader.drop_projections(&stream)?;
@@ -95,11 +100,8 @@ impl Transaction<'_> {
         }
         // The events are searched as text, so that those which cannot be parsed keep their values too.
         self.reader.each("SELECT body FROM events", [], |row| {
-            let quoted = row.get_ref(0)?.as_bytes()?.split(|&byte| byte == b'"');
-            for word in quoted.filter(|word| word.len() == 64) {
-                if let Ok(hash) = String::from_utf8_lossy(word).parse() {
-                    unused.remove(&hash);
-                }
+            for hash in hashes_in(row.get_ref(0)?.as_bytes()?) {
+                unused.remove(&hash);
             }
             Ok(Ok(()))
         })?;

@@ -10,7 +10,7 @@ use crate::support::*;
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1-in-use");
 
-fn old_store() -> Sandbox {
+pub fn old_store() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("state/midrun.db", fs::read(format!("{FIXTURE}/store.db")).unwrap());
     sandbox

@@ -30,6 +30,7 @@ mod obedience;
 mod outsider;
 mod pi;
 mod real_agents;
+mod redaction;
 mod secrets;
 mod settings;
 mod shell;

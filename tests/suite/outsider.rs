@@ -12,10 +12,18 @@ pub fn verify(export: &str) -> Result<usize, String> {
     let demand = |holds: bool, what: &str| if holds { Ok(()) } else { Err(what.to_owned()) };
     demand(matches!(parse(header)?["format"].as_u64(), Some(1 | 2)), "format")?;
     let (mut values, mut streams) = (BTreeSet::new(), BTreeMap::<String, (u64, [u8; 32])>::new());
-    for line in entries {
+    let (redactions, entries): (Vec<&str>, Vec<&str>) =
+        entries.iter().partition(|line| line.starts_with(r#"{"redaction":"#));
+    let redactions: Vec<Value> = redactions.into_iter().map(parse).collect::<Result<_, _>>()?;
+    let accounts_for = |hash: &str, found: blake3::Hash| {
+        let is_listed =
+            |line: &Value| line["redaction"]["with"]["replaced"][hash] == found.to_string();
+        found.to_string() == hash || redactions.iter().any(is_listed)
+    };
+    for line in &entries {
         let (hash, member, bytes) = (&line[9..73], &line[76..81], &line[83..line.len() - 1]);
         if member == "value" {
-            demand(blake3::hash(bytes.as_bytes()).to_hex().as_str() == hash, "a value's hash")?;
+            demand(accounts_for(hash, blake3::hash(bytes.as_bytes())), "a value's hash")?;
             values.insert(hash);
             continue;
         }
@@ -23,8 +31,9 @@ pub fn verify(export: &str) -> Result<usize, String> {
         let (length, head) =
             streams.entry(event["stream"].as_str().ok_or("stream")?.into()).or_default();
         let link = blake3::hash(&[head, bytes.as_bytes()].concat());
-        (*length, *head) = (*length + 1, link.into());
-        demand(link.to_hex().as_str() == hash && event["number"] == *length, "a link")?;
+        (*length, *head) =
+            (*length + 1, blake3::Hash::from_hex(hash).map_err(|_| "a hash")?.into());
+        demand(accounts_for(hash, link) && event["number"] == *length, "a link")?;
         demand(
             event["with"]["definition"].as_str().is_none_or(|hash| values.contains(hash)),
             "a definition",

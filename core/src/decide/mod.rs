@@ -13,6 +13,7 @@
 //! | When does a model's run begin paused? | [`standing`], and `owner/vetting.rs` for code that it chose |
 //! | What does resuming do to a run's session, agent and pause? | [`takeover`] |
 //! | What may be pruned or abandoned? | [`upkeep`] |
+//! | Who may erase a text from history? | [`redaction`] |
 
 mod authority;
 mod call;
@@ -26,6 +27,7 @@ pub mod launch;
 pub mod message_order;
 pub mod owner;
 mod proposal;
+pub mod redaction;
 pub mod standing;
 pub mod takeover;
 pub mod upkeep;

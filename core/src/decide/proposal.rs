@@ -56,6 +56,7 @@ impl Proposal {
                 format!("Remove this follow-up:\n  {}", clip(&prompt, SHOWN_BYTES))
             }
             Act::Accept { host, .. } => describe_acceptance(run, host),
+            Act::Redact { .. } => return Err(Error::corrupt("no command to a run is a redaction")),
         };
         Ok(format!("In the `{}` run {}, in {}:\n{what}", run.workflow, run.id, run.folder))
     }

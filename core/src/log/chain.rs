@@ -1,7 +1,7 @@
 //! A stream's hash chain: `hash = BLAKE3(previous hash ‖ canonical event bytes)`.
 
 pub use super::head::Head;
-use crate::log::{Event, Record, RunId};
+use crate::log::{ErasedBy, Event, Record, Replacements, RunId};
 use crate::{Code, Error, Hash, Result, json};
 
 impl Head {
@@ -14,18 +14,24 @@ impl Head {
     }
 
     /// Reads the stored event that should come next in `stream`, and moves past it.
-    pub fn follow(&mut self, stream: &RunId, hash: Hash, body: &[u8]) -> Result<Record> {
+    pub fn follow(
+        &mut self,
+        stream: &RunId,
+        hash: Hash,
+        body: &[u8],
+        replacements: &dyn Replacements,
+    ) -> Result<(Record, ErasedBy)> {
         let number = self.length + 1;
-        let record = self.check(stream, hash, body).map_err(|error| at(error, stream, number))?;
+        let check = || {
+            let erased_by = replacements.account_for("its hash", hash, self.hash.link(body))?;
+            Ok((Record { hash, event: self.read_next(stream, body)? }, erased_by))
+        };
+        let followed = check().map_err(|error| at(error, stream, number))?;
         *self = Self { hash, length: number };
-        Ok(record)
+        Ok(followed)
     }
 
-    fn check(self, stream: &RunId, hash: Hash, body: &[u8]) -> Result<Record> {
-        let computed = self.hash.link(body);
-        if computed != hash {
-            return Err(Error::mismatch("its hash", hash, computed));
-        }
+    fn read_next(self, stream: &RunId, body: &[u8]) -> Result<Event> {
         let event = read(body)?;
         if event.stream != *stream {
             return Err(Error::mismatch("its stream", stream, &event.stream));
@@ -33,7 +39,7 @@ impl Head {
         if event.number != self.length + 1 {
             return Err(Error::mismatch("its number", self.length + 1, event.number));
         }
-        Ok(Record { hash, event })
+        Ok(event)
     }
 
     /// Checks that a stream which was read up to here ends where `recorded` says.

@@ -13,6 +13,7 @@ mod head;
 mod id;
 pub mod patch;
 mod payload;
+mod replacements;
 mod statement;
 
 pub use actor::{Actor, ActorType, Proof};
@@ -24,5 +25,6 @@ pub use id::{
     check_name, effect_key,
 };
 pub use patch::Patch;
-pub use payload::{NewValues, Payload, Text, Values, check_value, read_value};
+pub use payload::{NewValues, Payload, Text, Values, check_value, hashes_in, read_value};
+pub use replacements::{ErasedBy, KnownReplacements, Replacements};
 pub use statement::{Act, Signature, Statement};

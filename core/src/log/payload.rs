@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::limits::{self, Limit};
+use crate::log::replacements::{ErasedBy, KnownReplacements, Replacements};
 use crate::{Code, Error, Hash, Result, json, text};
 
 /// Read access to the value store.
@@ -131,24 +132,31 @@ impl NewValues {
 
 impl Values for NewValues {
     fn value(&self, hash: Hash) -> Result<Arc<Value>> {
-        read_value(hash, self.0.get(&hash).map(String::as_bytes))
+        let stored = self.0.get(&hash).map(String::as_bytes);
+        read_value(hash, check_value(hash, stored, &KnownReplacements::default())?.0)
     }
 }
 
 /// Checks what a store holds under `hash`.
-pub fn check_value(hash: Hash, stored: Option<&[u8]>) -> Result<&[u8]> {
+pub fn check_value<'a>(
+    hash: Hash,
+    stored: Option<&'a [u8]>,
+    replacements: &dyn Replacements,
+) -> Result<(&'a [u8], ErasedBy)> {
     let bytes = stored.ok_or_else(|| Error::corrupt(format!("value {hash} is missing")))?;
-    let found = Hash::of(bytes);
-    if found != hash {
-        return Err(Error::mismatch("the hash of a stored value", hash, found));
-    }
-    Ok(bytes)
+    Ok((bytes, replacements.account_for("the hash of a stored value", hash, Hash::of(bytes))?))
 }
 
-/// Checks and parses what a store holds under `hash`.
-pub fn read_value(hash: Hash, stored: Option<&[u8]>) -> Result<Arc<Value>> {
+/// Parses a value that has been checked.
+pub fn read_value(hash: Hash, checked: &[u8]) -> Result<Arc<Value>> {
     let unreadable =
         |why: &dyn std::fmt::Display| Error::corrupt(format!("value {hash} cannot be read: {why}"));
-    let text = str::from_utf8(check_value(hash, stored)?).map_err(|error| unreadable(&error))?;
+    let text = str::from_utf8(checked).map_err(|error| unreadable(&error))?;
     json::parse(text, Code::Corrupt).map(Arc::new).map_err(|error| unreadable(&error))
+}
+
+/// Every hash in the stored text of an event. This needs no parsing, and so works on a damaged one too.
+pub fn hashes_in(stored: &[u8]) -> impl Iterator<Item = Hash> {
+    let quoted = stored.split(|&byte| byte == b'"').filter(|word| word.len() == 64);
+    quoted.filter_map(|word| str::from_utf8(word).ok()?.parse().ok())
 }

@@ -53,4 +53,8 @@ pub enum Act {
         host: Host,
         pause: u64,
     },
+    /// `redaction` is a digest of what is replaced, so a second use would change nothing.
+    Redact {
+        redaction: Hash,
+    },
 }

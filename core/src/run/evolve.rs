@@ -162,6 +162,7 @@ impl Run {
             | Fact::RunIndexed { .. }
             | Fact::RunAbandoned { .. }
             | Fact::RunPruned { .. }
+            | Fact::Redacted(_)
             | Fact::DecisionStands { .. }
             | Fact::DecisionsReleased { .. }) => {
                 return Err(Error::corrupt(format!("{} has no place here", fact.kind())));

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+use json_patch::jsonptr::Token;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use smol_str::SmolStr;
 
@@ -50,6 +51,7 @@ impl Form {
         let lines = value.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
         let mut plain = vec![value.to_vec()];
         plain.extend(lines.filter(|line| line.len() >= SECRET_LINE).map(<[u8]>::to_vec));
+        plain.push(Token::new(String::from_utf8_lossy(value)).encoded().into());
         plain.extend(in_json(value).into_iter().chain(in_url(value)).map(String::into_bytes));
 
         let form = |bytes: Vec<u8>, may_wrap| Self { name: name.into(), bytes, may_wrap };

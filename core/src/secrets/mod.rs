@@ -3,6 +3,7 @@
 //! Only values that have been named are looked for. Nothing is guessed from how random a text seems,
 //! since a commit's ID looks like a token.
 
+mod eraser;
 mod forms;
 mod stream;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
+pub use eraser::{Eraser, is_structure};
 use forms::{Fit, Form};
 use serde::Serialize;
 use serde_json::Value;

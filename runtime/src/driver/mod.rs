@@ -29,6 +29,10 @@ impl Driver {
         store.judge_news_with(Box::new(move |news| {
             midrun_replay::judge_news(&config.keyring()?, news)
         }));
+        let config = role.config.clone();
+        store.judge_redactions_with(Box::new(move |redaction| {
+            midrun_replay::judge_redaction(&config.keyring()?, redaction)
+        }));
         Self { lease, role, reports: Vec::new(), state: OwnerState::default() }
     }
 

@@ -249,7 +249,9 @@ impl Model {
                 ensure(!self.has_owner(), "session-busy")?;
             }
             Request::ChangeFolder => deny_to_model(who)?,
-            Request::Adopt | Request::Prune => panic!("the model does not cover {request:?}"),
+            Request::Adopt | Request::Prune | Request::Redact => {
+                panic!("the model does not cover {request:?}")
+            }
         }
         Ok(())
     }

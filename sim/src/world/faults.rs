@@ -2,7 +2,7 @@
 
 use midrun_core::decide::JobEnd;
 use midrun_core::{Code, Error};
-use midrun_runtime::driver::{Report, TickMode};
+use midrun_runtime::driver::{Effect, Report, TickMode};
 
 use super::refusals::check_refusal;
 use super::session::{Turn, turn_ended};
@@ -23,7 +23,7 @@ pub fn prepare(world: &World) {
 
 /// Brings one fault on the session at `index`.
 pub fn inject(world: &mut World, index: usize) {
-    let fault = match world.rng.u8(..9) {
+    let fault = match world.rng.u8(..10) {
         0 | 1 => crash(world, index),
         2 => park(world, index),
         3 => wake_stale_owner(world, index),
@@ -31,6 +31,7 @@ pub fn inject(world: &mut World, index: usize) {
         5 => repeat_agent_report(world, index),
         6 => report_old_job(world, index),
         7 => drop_report(world, index),
+        8 => tick_without_secret(world, index),
         _ => switch_branch(world, index),
     };
     if let Some(fault) = fault {
@@ -63,6 +64,18 @@ fn park(world: &mut World, index: usize) -> Option<&'static str> {
     owner.tick(TickMode::Park, 0).unwrap();
     world.rig.retire(owner);
     Some("park")
+}
+
+/// Every job requires the secret, so none may start.
+fn tick_without_secret(world: &mut World, index: usize) -> Option<&'static str> {
+    world.rig.withhold_secret(true);
+    let result = world.sessions[index].owner.as_mut().map(|owner| owner.tick(TickMode::Work, 0));
+    world.rig.withhold_secret(false);
+    let result = result?.unwrap();
+    let starts_a_job = result.effects.iter().any(|effect| matches!(effect, Effect::Start(_)));
+    assert!(!starts_a_job, "a step ran without its secret");
+    world.follow_tick(index, result);
+    Some("missing-secret")
 }
 
 /// An owner that has been replaced must be refused its next write.

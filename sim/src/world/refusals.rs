@@ -47,7 +47,7 @@ fn own_codes(request: Request) -> &'static [Code] {
         }
         Request::Start { .. } => &[Code::InvalidInput, Code::SessionBusy],
         Request::Move | Request::Adopt => &[Code::SessionBusy],
-        Request::Prune => &[Code::RunUnfinished],
+        Request::Prune | Request::Redact => &[Code::RunUnfinished],
         Request::Resume { .. } | Request::ChangeFolder => &[],
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{Actor, Event, MessageId, Record, RunId};
 use midrun_core::run::Run;
+use midrun_replay::verify_run;
 use midrun_store::{Reader, Store};
 
 use super::ledger::Subject;
@@ -38,6 +39,12 @@ impl Replica {
     pub fn fold(&mut self, record: &Record, reader: &Reader, tally: &mut Tally) {
         let event = &record.event;
         count(&event.fact, tally);
+        if let Fact::Redacted(redaction) = &event.fact {
+            for id in redaction.runs.keys() {
+                assert!(!self.run(id).is_open(), "an open run was redacted");
+                self.runs.insert(id.clone(), verify_run(reader, id).unwrap().run().clone());
+            }
+        }
         if event.stream == RunId::INDEX {
             return;
         }

@@ -91,6 +91,7 @@ impl World {
         match self.rng.u8(..20) {
             0 => Request::Adopt,
             1 => Request::Prune,
+            2 if self.rng.bool() => Request::Redact,
             _ => Request::random(&mut self.rng),
         }
     }
@@ -130,6 +131,9 @@ impl World {
         }
         if ask.request == Request::Prune {
             self.after_prune(id);
+        }
+        if ask.request == Request::Redact {
+            self.rig.check_is_erased();
         }
     }
 

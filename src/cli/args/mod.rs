@@ -322,6 +322,13 @@ pub enum Command {
     /// Delete finished runs, and shrink the store
     #[command(after_help = "Example:\n  midrun prune --older-than 30d --dry-run")]
     Prune(Prune),
+    /// Erase a secret, which is read from stdin, from every finished run
+    #[command(after_help = "Example:\n  midrun redact --dry-run < leaked-token.txt")]
+    Redact {
+        /// Only say where it is
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Connect a live agent through JSON lines on stdin and stdout
     #[command(
         after_help = "Example:\n  echo '{\"type\":\"hello\",\"protocol\":1,\"session\":\"demo\"}' | midrun host"

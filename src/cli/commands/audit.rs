@@ -9,11 +9,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use midrun::{Code, Error, Result, RunId, UserConfig};
 use midrun_app::{
-    Anchor, App, Config, SignedAct, Unchecked, VerifyOptions, VerifyReport, verify_export,
+    Anchor, App, Config, Redacted, SignedAct, Unchecked, VerifyOptions, VerifyReport, verify_export,
 };
 use midrun_core::keys::Keyring;
 use midrun_core::limits;
-use midrun_core::text::count;
+use midrun_core::text::{count, list};
 use midrun_projections::Tone;
 use serde_json::json;
 
@@ -21,7 +21,7 @@ use crate::args::{Verify, Whole};
 use crate::invocation::Invocation;
 use crate::out::{note, print};
 use crate::table::table;
-use crate::text::{bold, clean, json_line};
+use crate::text::{bold, clean, json_line, one_line};
 use crate::{Exit, hints, input};
 
 /// Work that ends sooner than this shows no bar.
@@ -121,8 +121,20 @@ fn summary(report: &VerifyReport, verb: &str, has_anchor: bool) -> String {
     } else {
         format!("{} {extent}: nothing wrong in what could be checked.\n", bold(Tone::Warning, verb))
     };
-    if report.unjudged > 0 {
-        let events = count(report.unjudged, "event");
+    let mut by_earlier_rules = report.unjudged;
+    for Redacted { run, events, by, at } in &report.redacted {
+        by_earlier_rules -= events.len() as u64;
+        let who = format!("{} {}", by.kind, by.name);
+        text += &format!(
+            "Unjudged in {}, which the {} redacted at {at}: {} {}.\n",
+            clean(run.as_str()),
+            one_line(who.trim_end()),
+            if events.len() == 1 { "event" } else { "events" },
+            list(events)
+        );
+    }
+    if by_earlier_rules > 0 {
+        let events = count(by_earlier_rules, "event");
         text += &format!(
             "{events} cannot be judged: an earlier release decided them, by other rules.\n"
         );

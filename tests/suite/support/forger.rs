@@ -6,9 +6,11 @@ use super::{Sandbox, string};
 
 /// Rewrites the latest run's events and recomputes every hash, as a careful forger would.
 pub fn forge(sandbox: &Sandbox, edit: impl FnMut(&mut Value)) {
-    let latest = "SELECT max(key) FROM streams";
-    let key: u64 = sandbox.tamper().query_row(latest, [], |row| row.get(0)).unwrap();
-    forge_stream(sandbox, key, edit);
+    forge_stream(sandbox, latest_key(sandbox), edit);
+}
+
+fn latest_key(sandbox: &Sandbox) -> u64 {
+    sandbox.tamper().query_row("SELECT max(key) FROM streams", [], |row| row.get(0)).unwrap()
 }
 
 /// The same for the run that was created as the `key`th.
@@ -44,13 +46,18 @@ pub fn rechain(sandbox: &Sandbox, stream: u64, mut edit: impl FnMut(&mut Value))
 }
 
 /// Adds an event to the latest run, with its hash in order.
-pub fn append(sandbox: &Sandbox, mut event: Value) {
+pub fn append(sandbox: &Sandbox, event: Value) {
+    append_to(sandbox, latest_key(sandbox), event);
+}
+
+/// The same for any stream. The index has the key 0.
+pub fn append_to(sandbox: &Sandbox, key: u64, mut event: Value) {
     let mut connection = sandbox.tamper();
     let transaction =
         connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate).unwrap();
-    let latest = "SELECT key, name, length, head FROM streams ORDER BY key DESC";
-    let (key, name, length, head): (u64, String, u64, Vec<u8>) =
-        transaction.query_row(latest, [], |row| row.try_into()).unwrap();
+    let stream = "SELECT name, length, head FROM streams WHERE key = ?";
+    let (name, length, head): (String, u64, Vec<u8>) =
+        transaction.query_row(stream, [key], |row| row.try_into()).unwrap();
     event["stream"] = json!(name);
     event["number"] = json!(length + 1);
     let body = event.to_string();

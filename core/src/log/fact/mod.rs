@@ -4,12 +4,14 @@ mod creation;
 mod delivery;
 mod kept_work;
 mod lifecycle;
+mod redaction;
 mod step;
 
 pub use creation::{Conversation, Creation, Host, Origin, Unvetted};
 pub use delivery::{Subject, TurnEnd};
 pub use kept_work::{KeptInclude, KeptNode, KeptPosition, KeptRoute, KeptWork};
 pub use lifecycle::{End, Ending, Pause, PauseCause, Presentation};
+pub use redaction::Redaction;
 use serde::{Deserialize, Serialize};
 pub use step::{Binding, Finish, NodeKind, Outcome, Step, StepResult, StopCause, Task};
 use strum::{IntoStaticStr, VariantNames};
@@ -145,6 +147,8 @@ pub enum Fact {
         before: u64,
         workflow: String,
     },
+    /// In the index stream: a text was erased from finished runs.
+    Redacted(Box<Redaction>),
 }
 
 /// An accepted change to a scope's settings.

@@ -63,6 +63,11 @@ impl Settings {
         Ok(hash)
     }
 
+    /// Whether the rules on paths allow a change, whatever the schema and the guards say.
+    pub fn rules_allow(&self, before: &Arc<Value>, patch: &Patch, actor: &Actor) -> bool {
+        draft::apply(before, patch, &self.rules, actor.kind).is_ok()
+    }
+
     /// Checks a value that a scope is to begin with.
     pub fn check_initial(&self, value: &Value) -> Result<()> {
         limits::DEPTH.check(json::depth(value))?;
