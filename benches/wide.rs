@@ -31,7 +31,9 @@ const COMMANDS: [&str; 16] = [
 
 fn main() {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    for (name, part) in [("shapes", shapes as fn()), ("writers", writers), ("react", react)] {
+    for (name, part) in
+        [("shapes", shapes as fn()), ("writers", writers), ("react", react), ("beside", beside)]
+    {
         if filter.as_ref().is_none_or(|filter| name.contains(filter)) {
             part();
         }
@@ -227,5 +229,25 @@ fn react() {
     assert_eq!(before.1, after.1, "a waiting owner wrote something");
     println!("waiting owner: {:.2}% of a core, and no writes", (after.0 - before.0) / 5e7);
     bench.run(&["cancel"]);
+    owner.wait().unwrap();
+}
+
+/// How long a `cancel` takes while another run's every step uses up its limit on work.
+fn beside() {
+    let endless = "{% for a in range(90000) %}{% for b in range(90000) %}{% endfor %}{% endfor %}";
+    let bench =
+        Bench::with_run(&settings(47), &json!({"a": {"notify": endless, "on_failure": "a"}}));
+    let busy = status(&bench)["runId"].as_str().unwrap().to_owned();
+    let mut owner = bench.command(&["resume", "--run", &busy]).spawn().unwrap();
+    let cancel_another = |_| {
+        let created =
+            bench.command(&["--json", "create", "w.json"]).stdout(Stdio::piped()).output();
+        let created: Value = serde_json::from_slice(&created.unwrap().stdout).unwrap();
+        bench.run(&["cancel", "--run", created["runId"].as_str().unwrap()])
+    };
+    let times: Vec<_> = (0..200).map(cancel_another).collect();
+    let slowest = times.iter().max().copied().unwrap();
+    println!("cancel beside long evaluations: {:.1} ms (slowest {slowest:.0?})", median(times));
+    bench.run(&["cancel", "--run", &busy]);
     owner.wait().unwrap();
 }

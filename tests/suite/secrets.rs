@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Output;
 
+use midrun::{Context, Midrun, Node, Workflow};
 use serde_json::{Value, json};
 
 use crate::support::As::Controller;
@@ -208,4 +209,35 @@ fn check_refuses_a_secret_that_is_not_a_name_or_is_also_in_env() {
         let sandbox = Sandbox::with("", &format!("a: {{ shell: {{ run: [env], {body} }} }}"));
         assert_contains(sandbox.exits(2, Controller, "check w.yaml"), cause);
     }
+}
+
+#[tokio::test]
+async fn what_an_action_returns_reports_or_fails_with_is_masked() {
+    // A test cannot set a variable in its own process, so one that cargo sets stands for the secret.
+    const NAME: &str = "CARGO_PKG_DESCRIPTION";
+    let sandbox = Sandbox::new();
+    let midrun =
+        Midrun::open(sandbox.db()).unwrap().action("leak", |context: Context| async move {
+            let secret = context.secret(NAME).unwrap_or("withheld");
+            context.progress("using", secret).unwrap();
+            if context.node().name() == "fails" {
+                Err(secret.to_owned())
+            } else {
+                Ok(secret.to_owned())
+            }
+        });
+    let workflow = Workflow::builder("actions")
+        .node("returns", Node::action("leak").secrets([NAME]).next("fails"))
+        .node("fails", Node::action("leak").secrets([NAME]).on_failure("other"))
+        .node("other", Node::action("leak").next("done"))
+        .node(
+            "done",
+            Node::compute(json!(["outputs.returns", "results.fails.error", "outputs.other"])),
+        )
+        .build()
+        .unwrap();
+    let run = midrun.create(&workflow, json!({})).await.unwrap();
+    let mask = format!("[masked:{NAME}]");
+    assert_eq!(json!(midrun.resume(&run).await.unwrap().output), json!([mask, mask, "withheld"]));
+    assert!(!sandbox.text("export").contains(env!("CARGO_PKG_DESCRIPTION")));
 }
