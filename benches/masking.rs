@@ -9,14 +9,7 @@ use serde_json::json;
 use support::{Bench, settings, workflow};
 
 const ROUNDS: usize = 5;
-/// Each looks like a token of a common service.
-const SECRETS: [(&str, &str); 5] = [
-    ("GH_TOKEN", "ghp_made0up1for2this3benchmark4only5Xq7Z"),
-    ("NPM_TOKEN", "npm_made0up1for2this3benchmark4only5Lw9K"),
-    ("MODEL_API_KEY", "sk-made-up-for-this-benchmark-only-0123456789-abcdefghijklmnopqrstuvwxyz"),
-    ("CLOUD_SECRET", "made/up+for/this+benchmark/only+0123Abcd"),
-    ("DB_PASSWORD", "made up & only for this!"),
-];
+const SECRET_COUNTS: [usize; 3] = [0, 5, 20];
 
 fn main() {
     // The project's own source stands for what builds and tests print.
@@ -29,20 +22,24 @@ fn main() {
         std::fs::write(bench.path("w.json"), workflow(&settings(0), &nodes).to_string()).unwrap();
 
         let rounds: Vec<_> =
-            (0..ROUNDS).map(|_| [measure(&bench, &[]), measure(&bench, &SECRETS)]).collect();
-        for (index, name) in ["no secrets", "five secrets"].into_iter().enumerate() {
+            (0..ROUNDS).map(|_| SECRET_COUNTS.map(|count| measure(&bench, count))).collect();
+        for (index, count) in SECRET_COUNTS.into_iter().enumerate() {
             let mut samples: Vec<_> = rounds.iter().map(|round| round[index]).collect();
             samples.sort();
             let (time, kibibytes) = samples[ROUNDS / 2];
-            println!("{megabytes} MB, {name}: {time:.2?}, {} MiB", kibibytes / 1024);
+            println!("{megabytes} MB, {count} secrets: {time:.2?}, {} MiB", kibibytes / 1024);
         }
     }
 }
 
 /// The time of the whole process, and its peak memory in KiB.
-fn measure(bench: &Bench, secrets: &[(&str, &str)]) -> (Duration, u64) {
+fn measure(bench: &Bench, secrets: usize) -> (Duration, u64) {
     let mut command = bench.command(&["run", "w.json"]);
-    command.env_clear().env("MIDRUN_DB", bench.path("store.db")).envs(secrets.iter().copied());
+    command.env_clear().env("MIDRUN_DB", bench.path("store.db"));
+    for number in 0..secrets {
+        let digits = blake3::hash(&number.to_le_bytes()).to_hex();
+        command.env(format!("NUMBER_{number}_TOKEN"), &digits[..40]);
+    }
     let began = Instant::now();
     let mut owner = command.spawn().unwrap();
     let mut peak = 0;

@@ -8,10 +8,10 @@ mod forms;
 mod stream;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, Input, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 pub use eraser::{Eraser, is_structure};
 use forms::{Fit, Form};
 use serde::Serialize;
@@ -58,9 +58,11 @@ impl Secrets {
         }
         forms.sort_by(|a, b| b.bytes.len().cmp(&a.bytes.len()).then(a.bytes.cmp(&b.bytes)));
         forms.dedup_by(|a, b| a.bytes == b.bytes);
+        // The search is fastest with few patterns. A DFA would add a millisecond to every command.
         let anchors = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostFirst)
-            .build(forms.iter().flat_map(Form::anchors))
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .build(BTreeSet::from_iter(forms.iter().flat_map(Form::anchors)))
             .expect("an environment is far too small to overflow the automaton");
         Self { forms, anchors: Some(anchors) }
     }
