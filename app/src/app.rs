@@ -20,6 +20,8 @@ pub struct App {
     pub(crate) machine: Arc<dyn Machine>,
     pub(crate) config: Arc<dyn Config>,
     pub(crate) person: Option<Arc<dyn Person>>,
+    /// The run whose owner's secrets the store has been told of.
+    knows_secrets_of: Option<RunId>,
 }
 
 impl App {
@@ -34,7 +36,7 @@ impl App {
     }
 
     pub fn with_machine(store: Store, machine: Arc<dyn Machine>, config: Arc<dyn Config>) -> Self {
-        Self { store, machine, config, person: None }
+        Self { store, machine, config, person: None, knows_secrets_of: None }
     }
 
     /// Gives it a way to ask its caller, if that is a person, to confirm or sign.
@@ -83,6 +85,22 @@ impl App {
         let missing =
             missing_secrets(definition.secrets(), |name| is_set(self.store.variables(), name));
         Ok(missing.into_iter().map(str::to_owned).collect())
+    }
+
+    /// Has what is written to a run checked for its owner's secrets, as well as for this process's.
+    pub(crate) fn learn_secrets_of_run(&mut self, id: &RunId) -> Result<()> {
+        if self.knows_secrets_of.as_ref() != Some(id) {
+            self.learn_secrets_of_session(&self.store.reader().summary(id)?.session)?;
+            self.knows_secrets_of = Some(id.clone());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn learn_secrets_of_session(&mut self, session: &SessionId) -> Result<()> {
+        self.knows_secrets_of = None;
+        self.store
+            .set_owners_variables(self.machine.owners_variables(self.store.reader(), session)?);
+        Ok(())
     }
 
     fn local(mut store: Store, config: Arc<dyn Config>) -> Self {

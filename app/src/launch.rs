@@ -13,9 +13,12 @@ use crate::App;
 impl App {
     /// Saves a new run, without executing it.
     pub fn create(&mut self, call: Call<'_>, new: &NewRun<'_>) -> Result<Launched> {
-        let is_session = call.caller.actor.session().is_some();
+        let session = call.caller.actor.session();
+        if let Some(session) = &session {
+            self.learn_secrets_of_session(session)?;
+        }
         let configured = Configured {
-            is_trusted: is_session && self.config.trusts(new.definition.hash()),
+            is_trusted: session.is_some() && self.config.trusts(new.definition.hash()),
             signers: self.config.keyring()?.public_keys(),
         };
         // Consent to its overrides names the run and its first event, so each try must make the same.

@@ -12,15 +12,22 @@ use crate::App;
 impl App {
     /// Carries out one command, which is durable when this returns.
     pub fn command(&mut self, id: &RunId, call: Call<'_>, command: &Command) -> Result<Committed> {
+        self.learn_secrets_of_run(id)?;
         self.with_consent(call, |app, call| {
             app.store
                 .write(app.machine.now(), |transaction| transaction.command(id, call, command))?
         })
     }
 
-    /// Carries out several commands in one commit. Other writers wait until `work` has returned.
-    pub fn batch<T>(&mut self, work: impl FnOnce(&mut Batch<'_, '_>) -> Result<T>) -> Result<T> {
-        self.store.write_once(self.machine.now(), |transaction| work(&mut Batch(transaction)))
+    /// Carries out several commands to a run in one commit. Other writers wait until `work` has returned.
+    pub fn batch<T>(
+        &mut self,
+        id: &RunId,
+        work: impl FnOnce(&mut Batch<'_, '_>) -> Result<T>,
+    ) -> Result<T> {
+        self.learn_secrets_of_run(id)?;
+        self.store
+            .write_once(self.machine.now(), |transaction| work(&mut Batch { transaction, id }))
     }
 
     /// Cancels a run. One whose log is damaged cannot take another event, and is abandoned instead.
@@ -47,7 +54,10 @@ impl App {
 }
 
 /// Commands that share a commit.
-pub struct Batch<'a, 't>(&'a mut Transaction<'t>);
+pub struct Batch<'a, 't> {
+    transaction: &'a mut Transaction<'t>,
+    id: &'a RunId,
+}
 
 impl Batch<'_, '_> {
     /// The inner error is a refusal of this command alone. The outer one fails the whole batch.
@@ -56,11 +66,11 @@ impl Batch<'_, '_> {
     /// not wait for those, so it is to be given to [`App::command`] once the batch has ended.
     pub fn command(
         &mut self,
-        id: &RunId,
         call: Call<'_>,
         command: &Command,
     ) -> Result<Option<Result<Committed>>> {
-        let outcome = effort::if_brief(|| self.0.command(id, call, command)).transpose()?;
+        let outcome =
+            effort::if_brief(|| self.transaction.command(self.id, call, command)).transpose()?;
         let asks = |refusal: &Error| Proposal::carried_by(refusal).is_some();
         Ok(outcome.filter(|outcome| !outcome.as_ref().is_err_and(asks)))
     }

@@ -102,7 +102,7 @@ fn a_variable_is_secret_if_it_is_declared_or_is_long_and_has_a_telling_name() {
         ("COMMIT", "9c1185a5c5e9fc54612808977ee8f548b2258d31", false),
     ] {
         let variables = Variables::from([(name.into(), value.into())]);
-        let secrets = Secrets::among(&variables, |name| name == "DECLARED");
+        let secrets = Secrets::among(&[&variables], |name| name == "DECLARED");
         assert_eq!(secrets.is_in(value.as_bytes()), is_secret, "{name}={value}");
     }
 }

@@ -75,8 +75,7 @@ impl Projection {
         for (_, scope) in self.run.scopes() {
             let found = Hash::of_value(&scope.value);
             // Verifying tells whether a redaction accounts for this.
-            let is_redacted =
-                || self.run.ended.is_some() && scope.value.to_string().contains(ERASED);
+            let is_redacted = || scope.value.to_string().contains(ERASED);
             if found != scope.hash && !is_redacted() {
                 return Err(Error::mismatch("the hash of its settings", scope.hash, found));
             }

@@ -57,6 +57,13 @@ pub fn with_present_hashes(creation: &Creation, values: &dyn Values) -> Result<C
     Ok(creation)
 }
 
+/// Whether the event's values are whatever someone gave, and were not worked out by the engine.
+pub fn is_reply(event: &Event) -> bool {
+    let is_agents =
+        matches!(&event.fact, Fact::StepFinished(finish) if finish.step.kind == NodeKind::Agent);
+    is_agents || event.actor.kind != ActorType::Policy
+}
+
 pub fn has_been_erased(data: &impl serde::Serialize) -> bool {
     to_canonical(data).contains(ERASED)
 }
@@ -74,7 +81,10 @@ fn owner_may_differ(run: &Run, found: &Fact, context: DecisionContext<'_>) -> bo
     }
     let Ok(decision) = owner::decide(run, OwnerCommand::Advance(&CompleteEnvironment), context)
     else {
-        return false;
+        // A checkpoint's default answer may not fit its schema any more.
+        return under_way.is_some()
+            && step_of(found) == under_way
+            && has_been_erased(context.definition.recorded());
     };
     let expected = decision.facts.first();
     if let Some((expected, step)) = expected.zip(step_of(found))

@@ -48,6 +48,11 @@ impl Erasures {
         Ok(())
     }
 
+    /// Whether the latest event was replaced, or names a value that was.
+    pub fn touch(&self, event: &Event) -> bool {
+        self.unjudged.last() == Some(&event.number)
+    }
+
     pub fn was_replaced(&self, event: &Event) -> bool {
         self.latest_replaced == Some(event.number)
     }

@@ -110,7 +110,8 @@ impl Replay {
         values: &impl CheckedValues,
     ) -> Result<()> {
         let event = &record.event;
-        let mut redactions = Vec::from_iter(erased_by.clone());
+        let is_replaced = erased_by.is_some();
+        let mut redactions = Vec::from_iter(erased_by);
         for hash in event.fact.values() {
             redactions.extend(self.checked.try_get_or_insert(hash, || values.check(hash))?.clone());
         }
@@ -121,7 +122,7 @@ impl Replay {
                 auditor.judge_redaction(event, redaction)?;
             }
         }
-        if erased_by.is_some() {
+        if is_replaced {
             self.erasures.note_replaced(event)?;
         }
         self.erasures.check_link(record)

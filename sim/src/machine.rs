@@ -9,8 +9,10 @@ use midrun_app::Machine;
 use midrun_core::decide::owner::Environment;
 use midrun_core::log::SessionId;
 use midrun_core::log::fact::Host;
+use midrun_core::secrets::Variables;
 use midrun_core::time::Timestamp;
 use midrun_core::{Hash, Result};
+use midrun_store::Reader;
 
 #[derive(Default)]
 pub struct SimulatedMachine {
@@ -54,6 +56,10 @@ impl Machine for SimulatedMachine {
 
     fn is_owned(&self, session: &SessionId) -> bool {
         self.locks.lock().unwrap().get(session).is_some_and(|lock| lock.strong_count() > 0)
+    }
+
+    fn owners_variables(&self, _: &Reader, _: &SessionId) -> Result<Variables> {
+        Ok(Variables::new())
     }
 
     /// A simulated job dies with its owner, so nothing is ever left to kill.

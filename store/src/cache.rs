@@ -96,6 +96,8 @@ pub struct Cache {
     pub long_results: LongResults,
     /// The environment of the process, in which its secrets are.
     pub variables: Arc<Variables>,
+    /// That of the owner whose run it is writing to.
+    pub owners_variables: Variables,
     pub workflows: LruCache<Hash, KnownWorkflow>,
 }
 
@@ -112,6 +114,7 @@ impl Default for Cache {
             lease: None,
             long_results: LongResults::default(),
             variables: Arc::default(),
+            owners_variables: Variables::new(),
             workflows: LruCache::new(WORKFLOWS),
         }
     }
@@ -151,12 +154,17 @@ impl Cache {
     }
 
     pub fn workflow(&mut self, reader: &Reader, hash: Hash) -> Result<KnownWorkflow> {
-        let read = || {
-            let definition = reader.definition(hash)?;
-            let secrets = Arc::new(definition.secrets_among(&self.variables));
-            Ok(KnownWorkflow { definition: Arc::new(definition), secrets })
-        };
-        self.workflows.try_get_or_insert(hash, read).cloned()
+        if let Some(known) = self.workflows.get(&hash) {
+            return Ok(known.clone());
+        }
+        let definition = Arc::new(reader.definition(hash)?);
+        let known = KnownWorkflow { secrets: Arc::new(self.secrets_of(&definition)), definition };
+        self.workflows.put(hash, known.clone());
+        Ok(known)
+    }
+
+    pub fn secrets_of(&self, definition: &Definition) -> Secrets {
+        definition.secrets_among(&[&self.variables, &self.owners_variables])
     }
 
     fn is_current(&self, id: &RunId) -> bool {

@@ -3,7 +3,7 @@
 use midrun_core::decide::command::Command;
 use midrun_core::decide::launch::{Configured, Neighbours, NewRun, Opening, Restart};
 use midrun_core::decide::standing::{self, Search};
-use midrun_core::decide::{Call, Caller, Decision, launch};
+use midrun_core::decide::{Call, Caller, Decision, launch, redaction};
 use midrun_core::log::chain::Head;
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{Actor, KeyedRequest, RunId, SessionId, Values};
@@ -28,7 +28,9 @@ impl Transaction<'_> {
         if let Some(launched) = self.launched_earlier(call, request.as_ref())? {
             return Ok(launched);
         }
-        new.check_holds_none(&new.definition.secrets_among(&self.cache.variables))?;
+        let secrets = self.cache.secrets_of(new.definition);
+        secrets.refuse_in("the request ID", &call.key)?;
+        new.check_holds_none(&secrets)?;
         let id = RunId::new(entropy);
         let actor = &call.caller.actor;
         let session = new.session(actor, configured, entropy.rotate_left(32));
@@ -134,7 +136,9 @@ impl Transaction<'_> {
         opening: Opening,
     ) -> Result<()> {
         let Opening { decision: Decision { mut facts, new_values, .. }, links } = opening;
-        self.save_values(new_values)?;
+        if self.save_values(new_values)? {
+            return Err(redaction::was_erased());
+        }
         // A stream's key is the number of the index event that announces it.
         let key = self.reader.stream(&RunId::INDEX)?.head.length + 1;
         let mut stream = Stream { key, id: id.clone(), head: Head::default() };

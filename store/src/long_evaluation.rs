@@ -167,7 +167,7 @@ mod tests {
             let check = |_: &dyn Values| Schema::new(schema.clone()).validate(&json!(1));
             // Even a caller that overlooks the error cannot write without the lock.
             let _ = transaction.evaluate(&tries, check);
-            transaction.save_values(new_values.clone())
+            transaction.save_values(new_values.clone()).map(drop)
         });
         assert_eq!(result.unwrap_err().code(), Code::Busy);
         assert!(store.reader().value(saved).is_err());

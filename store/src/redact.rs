@@ -57,6 +57,13 @@ impl Replacements for Reader {
     }
 }
 
+impl Reader {
+    pub fn redaction_count(&self) -> Result<usize> {
+        let sql = "SELECT count(*) FROM events WHERE stream = 0 AND type = 'redacted'";
+        Ok(self.first(sql, [], |row| row.get::<_, u32>(0))?.unwrap_or_default() as usize)
+    }
+}
+
 impl Transaction<'_> {
     /// Records `redaction`, stores what `replacement` gives for each of the `places`, and makes the
     /// projections of its runs again.

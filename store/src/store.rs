@@ -104,6 +104,14 @@ impl Store {
         self.cache.workflows.clear();
     }
 
+    /// The same for the environment of the owner whose run it is about to write to.
+    pub fn set_owners_variables(&mut self, variables: Variables) {
+        if self.cache.owners_variables != variables {
+            self.cache.owners_variables = variables;
+            self.cache.workflows.clear();
+        }
+    }
+
     pub fn variables(&self) -> &Arc<Variables> {
         &self.cache.variables
     }

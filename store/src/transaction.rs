@@ -1,12 +1,12 @@
 //! A write transaction: appending events and keeping their projections in step.
 
-use midrun_core::Result;
 use midrun_core::decide::consent::Consent;
 use midrun_core::decide::{Caller, standing};
 use midrun_core::log::fact::Fact;
-use midrun_core::log::{Event, FORMAT, KeyedRequest, NewValues, Record, RunId};
+use midrun_core::log::{Event, FORMAT, KeyedRequest, NewValues, Record, RunId, check_value};
 use midrun_core::run::Run;
 use midrun_core::time::Timestamp;
+use midrun_core::{Code, Result};
 use midrun_projections::Summary;
 use rusqlite::params;
 
@@ -169,14 +169,26 @@ impl<'a> Transaction<'a> {
         save_head(self.reader, &index)
     }
 
-    pub(crate) fn save_values(&mut self, new_values: NewValues) -> Result<()> {
-        // A copy that is already there may have been damaged, and new events must not lean on it.
-        let sql = "INSERT INTO blobs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2 WHERE body != ?2";
-        for (hash, body) in &new_values.0 {
-            self.reader.execute(sql, params![hash.0, body])?;
+    /// Says whether one of them has been erased by a redaction. That one stays erased.
+    pub(crate) fn save_values(&mut self, new_values: NewValues) -> Result<bool> {
+        let mut any_is_erased = false;
+        for (hash, body) in new_values.0 {
+            let row = params![hash.0, body];
+            if self.reader.execute("INSERT OR IGNORE INTO blobs VALUES (?1, ?2)", row)? == 1 {
+                self.saved_values.0.insert(hash, body);
+                continue;
+            }
+            match self.reader.blob(hash, |stored| Ok(check_value(hash, stored, self.reader)?.1)) {
+                Ok(erased_by) => any_is_erased |= erased_by.is_some(),
+                // The copy that is there has been damaged, and new events must not lean on it.
+                Err(error) if error.code() == Code::Corrupt => {
+                    self.reader.execute("UPDATE blobs SET body = ?2 WHERE hash = ?1", row)?;
+                    self.saved_values.0.insert(hash, body);
+                }
+                Err(error) => return Err(error),
+            }
         }
-        self.saved_values.0.extend(new_values.0);
-        Ok(())
+        Ok(any_is_erased)
     }
 
     pub(crate) fn touch(&mut self, id: &RunId) {

@@ -99,7 +99,7 @@ impl Transaction<'_> {
             return Ok(());
         }
         // The events are searched as text, so that those which cannot be parsed keep their values too.
-        self.reader.each("SELECT body FROM events", [], |row| {
+        self.reader.each("SELECT body FROM events WHERE stream > 0", [], |row| {
             for hash in hashes_in(row.get_ref(0)?.as_bytes()?) {
                 unused.remove(&hash);
             }

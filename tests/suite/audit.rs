@@ -284,7 +284,7 @@ fn the_stored_fixture_of_format_1_opens_whole() {
     let all: BTreeSet<String> = midrun::Fact::KINDS.iter().map(|kind| kind.to_string()).collect();
     assert_eq!(
         Vec::from_iter(all.difference(&kinds)),
-        ["decision-stands", "decisions-released", "folder-changed", "owner-died"],
+        ["decision-stands", "decisions-released", "folder-changed", "owner-died", "redacted"],
         "those of format 2"
     );
     let documented = fs::read_to_string(format!("{ROOT}/docs/log-format.md")).unwrap();

@@ -23,7 +23,7 @@ pub const WRITE_FORMS: &str = r#"
     printf %s "$before$TOKEN" | base64
     printf %s "$before$TOKEN" | basenc --base64url -w 0; echo
   done
-  "$NODE" -e 't = process.env.TOKEN; console.log(JSON.stringify(t), encodeURIComponent(t), `${new URLSearchParams({t})}`)'
+  "$NODE" -e 't = process.env.TOKEN; console.log(JSON.stringify(t), JSON.stringify(JSON.stringify(t)), encodeURIComponent(t), `${new URLSearchParams({t})}`)'
 } >forms"#;
 
 /// Runs the command line with `TOKEN` set.
@@ -123,7 +123,7 @@ fn a_run_warns_at_the_start_and_pauses_before_a_step_whose_secret_is_unset_or_bl
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(said.find("Not set TOKEN").unwrap() < said.find("Started").unwrap(), "{said}");
     let blank = sandbox.command("--json resume").env("TOKEN", " ").output().unwrap();
-    assert_eq!(document(&blank, 3)["reason"], "a secret is not set: TOKEN");
+    assert_eq!(document(&blank, 3)["reason"], "a secret is not set: `b` needs TOKEN");
     assert!(sandbox.has("built") && !sandbox.has("published"));
     json_with_token(&sandbox, "resume", 0);
     assert!(sandbox.has("published"));
@@ -135,7 +135,7 @@ fn an_agent_step_that_has_begun_does_not_go_on_without_its_secret() {
     let sandbox = Sandbox::with("", "a: { agent: { prompt: Work., secrets: [TOKEN] } }");
     json_with_token(&sandbox, "run w.yaml --agent false", 3);
     let resumed = sandbox.exits(3, Controller, "resume --agent 'touch ran; echo Done.'");
-    assert_eq!(resumed["reason"], "a secret is not set: TOKEN");
+    assert_eq!(resumed["reason"], "a secret is not set: `a` needs TOKEN");
     assert!(!sandbox.has("ran"));
     json_with_token(&sandbox, "resume", 0);
 }
@@ -162,6 +162,9 @@ fn what_someone_asks_to_record_is_refused_if_it_holds_a_secret() {
         ("create w.yaml 'Use SECRET'", "the input"),
         ("create w.yaml --set '/open/a=SECRET'", "the change"),
         ("create w.yaml --agent 'KEY=SECRET agent'", "the agent command"),
+        ("create w.yaml --session 'SECRET'", "the session's name"),
+        ("create w.yaml --request-id 'SECRET'", "the request ID"),
+        ("pause --request-id 'SECRET'", "the request ID"),
         ("create literal.yaml", "the workflow"),
         ("resume --agent 'KEY=SECRET agent'", "the agent command"),
         ("set '/open/a=SECRET'", "the change"),
@@ -187,9 +190,12 @@ fn a_secret_that_another_process_recorded_is_not_sent_to_the_agent() {
 
 #[test]
 fn masked_output_is_not_given_to_a_command() {
-    for body in
-        ["run: [echo, 'OUTPUT']", "run: [cat], stdin: 'OUTPUT'", "run: [env], env: { A: 'OUTPUT' }"]
-    {
+    for body in [
+        "run: [echo, 'OUTPUT']",
+        "run: [echo, '{{ outputs.a.stdout | upper | urlencode }}']",
+        "run: [cat], stdin: 'OUTPUT'",
+        "run: [env], env: { A: 'OUTPUT' }",
+    ] {
         let body = body.replace("OUTPUT", "{{ outputs.a.stdout }}");
         let nodes = format!(
             "a: {{ shell: {{ run: [printenv, TOKEN], secrets: [TOKEN] }}, next: b }}\nb: {{ shell: {{ {body} }} }}"
@@ -240,4 +246,23 @@ async fn what_an_action_returns_reports_or_fails_with_is_masked() {
     let mask = format!("[masked:{NAME}]");
     assert_eq!(json!(midrun.resume(&run).await.unwrap().output), json!([mask, mask, "withheld"]));
     assert!(!sandbox.text("export").contains(env!("CARGO_PKG_DESCRIPTION")));
+}
+
+#[test]
+fn a_step_that_was_not_given_a_secret_cannot_record_it_either() {
+    let nodes = "a: { agent: { prompt: Look., output: { type: object } }, next: b }
+        b: { shell: { run: ['true'], secrets: [TOKEN] }, next: c }
+        c: { compute: outputs.a }";
+    let sandbox = Sandbox::with(GATED, nodes);
+    sandbox.write("found", json!({"found": TOKEN}).to_string());
+    let agent = r#"[ $MIDRUN_MESSAGE_KIND = step ] || exit 0
+        midrun update $MIDRUN_REQUEST found @found
+        midrun queue-follow-up "$(cat found)" 2>refusals
+        midrun set "/open/a:=$(cat found)" 2>>refusals
+        midrun submit $MIDRUN_REQUEST @found"#;
+    sandbox.write("agent", agent);
+    let status = json_with_token(&sandbox, "run w.yaml --agent 'sh agent'", 0);
+    assert_eq!(status["output"], json!({"found": "[masked:TOKEN]"}));
+    assert_eq!(sandbox.read("refusals").matches("holds the value of TOKEN").count(), 2);
+    assert!(!holds_token(&sandbox, &everything_kept(&sandbox)));
 }

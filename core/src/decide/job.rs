@@ -97,8 +97,8 @@ impl Exit {
     }
 }
 
-fn last_words(output: &str) -> &str {
+fn last_words(output: &str) -> String {
     let output = output.trim();
-    let start = output.len().saturating_sub(limits::REASON_BYTES / 3);
-    &output[output.ceil_char_boundary(start)..]
+    let start = output.ceil_char_boundary(output.len().saturating_sub(limits::REASON_BYTES / 3));
+    if start == 0 { output.into() } else { format!("…{}", &output[start..]) }
 }

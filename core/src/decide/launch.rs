@@ -88,6 +88,7 @@ impl NewRun<'_> {
         limits::DEPTH.check(json::depth(&self.input))?;
         secrets.refuse_in("the input", &self.input)?;
         secrets.refuse_in("the workflow", self.definition.recorded())?;
+        secrets.refuse_in("the session's name", &self.chosen_session())?;
         secrets.refuse_in("the agent command", &self.host)
     }
 

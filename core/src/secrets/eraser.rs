@@ -1,8 +1,9 @@
 //! Takes a text out of stored events and values.
 
+use memchr::memmem;
 use serde_json::Value;
 
-use super::{ERASED, Secrets};
+use super::{Secrets, map_texts, mask_for};
 use crate::json::canonical_string;
 use crate::{Code, Error, Result, limits};
 
@@ -12,13 +13,17 @@ const FREE_TEXT: [&str; 12] = [
     "reason", "value",
 ];
 /// What midrun itself writes inside values.
-const OWN_WORDS: [&str; 2] = [ERASED, "exitCode"];
+const OWN_WORDS: [&str; 2] = ["[masked:redacted]", "exitCode"];
 
 /// One text to erase, in all the forms in which a secret is masked.
-pub struct Eraser(Secrets);
+pub struct Eraser {
+    secrets: Secrets,
+    mask: String,
+}
 
 impl Eraser {
-    pub fn new(text: &str) -> Result<Self> {
+    /// Each of a store's redactions has a mask of its own, so that two erased names stay different.
+    pub fn new(text: &str, earlier_redactions: usize) -> Result<Self> {
         limits::REDACTED_TEXT.check(text.len())?;
         let length = text.trim().len();
         if length < limits::REDACTED_BYTES {
@@ -29,24 +34,30 @@ impl Eraser {
             return Err(Error::new(Code::Usage, message)
                 .with_hint("it would be erased from ordinary words too. Give all of the secret"));
         }
-        let secrets = Secrets::new([("redacted", text.as_bytes())]);
+        let name = match earlier_redactions {
+            0 => "redacted".into(),
+            earlier => format!("redacted_{}", earlier + 1),
+        };
+        let secrets = Secrets::new([(name.as_str(), text.as_bytes())]);
         if OWN_WORDS.iter().any(|word| secrets.is_in(word.as_bytes())) {
             return Err(is_structure());
         }
-        Ok(Self(secrets))
+        Ok(Self { secrets, mask: mask_for(&name) })
     }
 
     /// Whether the stored text of an event or a value holds it.
     pub fn is_in(&self, stored: &[u8]) -> bool {
-        // Only an escape can hide it, so most of what is stored need not be parsed.
-        let is_in_parsed = |value: Value| self.0.name_in(&value).is_some();
-        self.0.is_in(stored)
-            || (stored.contains(&b'\\') && serde_json::from_slice(stored).is_ok_and(is_in_parsed))
+        // Only an escape or a cut can hide it, so most of what is stored need not be parsed.
+        let may_hide_it =
+            || stored.contains(&b'\\') || memmem::find(stored, "…".as_bytes()).is_some();
+        let is_in_parsed = |value: Value| self.erase(value.clone()) != value;
+        self.secrets.is_in(stored)
+            || (may_hide_it() && serde_json::from_slice(stored).is_ok_and(is_in_parsed))
     }
 
     /// The text to store in place of a value's.
     pub fn erase_from_value(&self, stored: &[u8]) -> Result<String> {
-        self.finish(&self.0.mask_value(parse(stored)?))
+        self.finish(&self.erase(parse(stored)?))
     }
 
     /// The text to store in place of an event's.
@@ -62,11 +73,22 @@ impl Eraser {
         }
         for (name, member) in part.as_object_mut().into_iter().flatten() {
             if FREE_TEXT.contains(&name.as_str()) {
-                *member = self.0.mask_value(member.take());
+                *member = self.erase(member.take());
             } else {
                 self.mask_free_text(member);
             }
         }
+    }
+
+    fn erase(&self, value: Value) -> Value {
+        map_texts(value, &|text| {
+            let masked = self.secrets.mask(text);
+            if masked.contains('…') {
+                self.secrets.mask_remains(&masked, &self.mask)
+            } else {
+                masked.into()
+            }
+        })
     }
 
     fn finish(&self, erased: &Value) -> Result<String> {
@@ -86,5 +108,5 @@ pub fn is_structure() -> Error {
         Code::Usage,
         "the text is part of the log's own structure, such as a name, an ID or a hash",
     )
-    .with_hint("nothing was erased. Give only the secret, or prune the runs that hold it")
+    .with_hint("nothing was erased. Give only the secret, or prune that run")
 }

@@ -52,7 +52,13 @@ impl Form {
         let mut plain = vec![value.to_vec()];
         plain.extend(lines.filter(|line| line.len() >= SECRET_LINE).map(<[u8]>::to_vec));
         plain.push(Token::new(String::from_utf8_lossy(value)).encoded().into());
-        plain.extend(in_json(value).into_iter().chain(in_url(value)).map(String::into_bytes));
+        let quoted = in_json(value);
+        // JSON is often carried as a text inside other JSON.
+        let quoted_twice: Vec<_> =
+            quoted.iter().flat_map(|once| in_json(once.as_bytes())).collect();
+        plain.extend(
+            [quoted, quoted_twice, in_url(value)].concat().into_iter().map(String::into_bytes),
+        );
 
         let form = |bytes: Vec<u8>, may_wrap| Self { name: name.into(), bytes, may_wrap };
         let encoded = in_base64(value).map(|bytes| form(bytes, true));

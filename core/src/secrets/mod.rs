@@ -5,6 +5,7 @@
 
 mod eraser;
 mod forms;
+mod remains;
 mod stream;
 
 use std::borrow::Cow;
@@ -14,19 +15,19 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 pub use eraser::{Eraser, is_structure};
 use forms::{Fit, Form};
+use percent_encoding::percent_decode_str;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 pub use stream::MaskedStream;
 
-use crate::json::as_text;
 use crate::text::is_identifier;
 use crate::{Code, Error, Result, limits};
 
 /// A variable with such a name is a secret without being declared, if it is long enough.
 const TELLING_ENDINGS: [&str; 4] = ["_TOKEN", "_SECRET", "_PASSWORD", "_API_KEY"];
 const MASK_OPENING: &str = "[masked:";
-/// The mask that a redaction leaves.
-pub const ERASED: &str = "[masked:redacted]";
+/// How the mask that a redaction leaves begins.
+pub const ERASED: &str = "[masked:redacted";
 
 /// A process's environment variables.
 pub type Variables = BTreeMap<String, Vec<u8>>;
@@ -68,13 +69,14 @@ impl Secrets {
     }
 
     /// The variables that are `declared`, and those whose names say that they are secrets.
-    pub fn among(variables: &Variables, is_declared: impl Fn(&str) -> bool) -> Self {
+    pub fn among(environments: &[&Variables], is_declared: impl Fn(&str) -> bool) -> Self {
         let is_secret = |(name, value): &(&str, &[u8])| {
             let has_telling_name = TELLING_ENDINGS.iter().any(|ending| name.ends_with(ending));
             is_declared(name)
                 || (has_telling_name && value.len() >= limits::UNDECLARED_SECRET_BYTES)
         };
-        Self::new(variables.iter().map(|(name, value)| (&**name, &**value)).filter(is_secret))
+        let variables = environments.iter().copied().flatten();
+        Self::new(variables.map(|(name, value)| (&**name, &**value)).filter(is_secret))
     }
 
     pub fn is_in(&self, text: &[u8]) -> bool {
@@ -92,16 +94,7 @@ impl Secrets {
 
     /// Masks every text, member's name and number in a value.
     pub fn mask_value(&self, value: Value) -> Value {
-        match value {
-            _ if self.forms.is_empty() => value,
-            Value::Array(items) => items.into_iter().map(|item| self.mask_value(item)).collect(),
-            Value::Object(members) => members
-                .into_iter()
-                .map(|(name, member)| (self.mask(&name).into_owned(), self.mask_value(member)))
-                .collect(),
-            scalar if self.name_in(&scalar).is_some() => self.mask(&as_text(&scalar)).into(),
-            scalar => scalar,
-        }
+        if self.forms.is_empty() { value } else { map_texts(value, &|text| self.mask(text).into()) }
     }
 
     /// Refuses what someone has asked to record, if it holds a secret. Masking it would change its meaning.
@@ -112,7 +105,7 @@ impl Secrets {
         let Some(name) = self.name_in(&serde_json::json!(data)) else { return Ok(()) };
         let message = format!("{what} holds the value of {name}, which would stay in the log");
         Err(Error::new(Code::HoldsSecret, message).with_hint(format!(
-            "leave it out, and give the step that needs it `secrets: [{name}]`"
+            "let a step read it from {name}. If the text only happens to be the same, change the secret"
         )))
     }
 
@@ -160,8 +153,41 @@ pub fn mask_for(name: &str) -> String {
     format!("{MASK_OPENING}{name}]")
 }
 
-/// The first mask in `text`, if a secret has been taken out of it.
+/// The first mask in `text`, if a secret has been taken out of it. A template may since have changed
+/// its case, or encoded it for a URL.
 pub fn mask_in(text: &str) -> Option<String> {
-    let names = text.split(MASK_OPENING).skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
-    names.into_iter().find(|name| is_identifier(name)).map(mask_for)
+    let text = percent_decode_str(text).decode_utf8_lossy();
+    let lowercase = text.to_ascii_lowercase();
+    let name_at = |start: usize| {
+        let rest = &text[start + MASK_OPENING.len()..];
+        let (name, rest) = rest.split_at(rest.find(['[', ']'])?);
+        rest.starts_with(']').then_some(name)
+    };
+    let mut names = lowercase.match_indices(MASK_OPENING).filter_map(|(start, _)| name_at(start));
+    names.find(|name| is_identifier(name)).map(mask_for)
+}
+
+/// Passes every text, member's name and number through `change`. A number that it changes becomes text.
+fn map_texts(value: Value, change: &impl Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => change(&text).into(),
+        Value::Number(number) => match change(&number.to_string()) {
+            changed if changed == number.to_string() => number.into(),
+            changed => changed.into(),
+        },
+        Value::Array(items) => items.into_iter().map(|item| map_texts(item, change)).collect(),
+        Value::Object(members) => {
+            let mut changed = Map::new();
+            for (name, member) in members {
+                let mut name = change(&name);
+                // Two names can get the same mask, and neither member may be lost.
+                while changed.contains_key(&name) {
+                    name.push('\'');
+                }
+                changed.insert(name, map_texts(member, change));
+            }
+            changed.into()
+        }
+        Value::Null | Value::Bool(_) => value,
+    }
 }

@@ -45,10 +45,10 @@ impl Definition {
         self.workflows().flat_map(|workflow| workflow.nodes.values()).flat_map(Node::secrets)
     }
 
-    /// Which of a process's `variables` are secret in a run of this workflow.
-    pub fn secrets_among(&self, variables: &Variables) -> Secrets {
+    /// Which of the variables in these environments are secret in a run of this workflow.
+    pub fn secrets_among(&self, environments: &[&Variables]) -> Secrets {
         let declared: BTreeSet<&str> = self.secrets().map(Secret::name).collect();
-        Secrets::among(variables, |name| declared.contains(name))
+        Secrets::among(environments, |name| declared.contains(name))
     }
 
     /// The variables that a step must not get, since only others declare them. What is not a step,

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use midrun_core::secrets::Variables;
 use midrun_core::{Error, Result};
 use midrun_store::Process;
 use rustix::process::Signal;
@@ -87,6 +88,20 @@ impl Processes {
     pub fn session_leader(&mut self, pid: u32) -> Option<u32> {
         self.look(pid)?;
         Some(self.system.process(Pid::from_u32(pid))?.session_id()?.as_u32())
+    }
+
+    /// The environment that a process was started with, if it is still there and can be read.
+    pub fn variables(&mut self, process: Process) -> Variables {
+        let id = Pid::from_u32(process.pid);
+        let details =
+            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        self.system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), true, details);
+        let found = self.system.process(id).filter(|found| self.identity(found) == process);
+        let split = |assignment: &OsString| {
+            let (name, value) = assignment.to_str()?.split_once('=')?;
+            Some((name.into(), value.into()))
+        };
+        found.into_iter().flat_map(sysinfo::Process::environ).filter_map(split).collect()
     }
 
     /// The process with this ID, and the ID of its parent.

@@ -328,6 +328,9 @@ pub enum Command {
         /// Only say where it is
         #[arg(long)]
         dry_run: bool,
+        /// A secret that was given as an argument by mistake, which must not be shown again
+        #[arg(hide = true)]
+        misplaced: Vec<String>,
     },
     /// Connect a live agent through JSON lines on stdin and stdout
     #[command(

@@ -126,7 +126,7 @@ fn summary(report: &VerifyReport, verb: &str, has_anchor: bool) -> String {
         by_earlier_rules -= events.len() as u64;
         let who = format!("{} {}", by.kind, by.name);
         text += &format!(
-            "Unjudged in {}, which the {} redacted at {at}: {} {}.\n",
+            "Unjudged in {}, after a redaction by the {} at {at}: {} {}.\n",
             clean(run.as_str()),
             one_line(who.trim_end()),
             if events.len() == 1 { "event" } else { "events" },

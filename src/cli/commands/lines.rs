@@ -28,7 +28,7 @@ pub fn change_settings(cli: &Invocation, options: &Change) -> Result<Exit> {
     let (mut app, run) = cli.open_to_write(&options.write)?;
     let mut stream = PatchStream {
         lines: Lines::new(BufReader::with_capacity(1 << 20, io::stdin().lock())),
-        run,
+        run: run.clone(),
         caller: caller(&app)?,
         options,
         expect: options.expect,
@@ -37,7 +37,7 @@ pub fn change_settings(cli: &Invocation, options: &Change) -> Result<Exit> {
     };
     // The write lock is taken only once a whole line is here, so a slow producer holds nobody up.
     while let Some(first) = stream.next_patch()? {
-        let replies = app.batch(|batch| stream.fill(batch, first))?;
+        let replies = app.batch(&run, |batch| stream.fill(batch, first))?;
         print_raw(&replies)?;
         print_raw(&stream.apply_alone(&mut app)?)?;
     }
@@ -88,7 +88,7 @@ impl PatchStream<'_> {
             scope: self.options.scope.clone(),
             expect: self.expect,
         };
-        match batch.command(&self.run, self.caller.keyed_call(self.key().as_ref()), &change)? {
+        match batch.command(self.caller.keyed_call(self.key().as_ref()), &change)? {
             Some(outcome) => Ok(self.reply(outcome)),
             None => {
                 self.set_aside = Some(change);

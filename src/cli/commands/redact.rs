@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use midrun::{Code, Result};
+use midrun::{Code, Error, Result};
 use midrun_core::limits;
 use midrun_core::text::count;
 use midrun_projections::{Erased, Tone};
@@ -18,7 +18,16 @@ const WARNING: &str =
     "Backups, exports and the agent's own history still have the secret, so rotate it.";
 
 /// The text comes on stdin, since an argument would show in the shell's history and to other users.
-pub fn redact(cli: &Invocation, dry_run: bool) -> Result<Exit> {
+pub fn redact(cli: &Invocation, dry_run: bool, arguments: &[String]) -> Result<Exit> {
+    if !arguments.is_empty() {
+        return Err(Error::new(
+            Code::Usage,
+            "the text to erase goes on stdin, and not in an argument",
+        )
+        .with_hint(
+            "run `midrun redact` alone and paste it, and take it out of your shell's history",
+        ));
+    }
     let mut app = cli.store()?;
     let caller = caller(&app)?;
     if io::stdin().is_terminal() {
@@ -28,7 +37,9 @@ pub fn redact(cli: &Invocation, dry_run: bool) -> Result<Exit> {
     let erased = app.redact(&caller, &text, dry_run)?;
     cli.out.show(&json!({"dryRun": dry_run, "erased": erased, "warning": WARNING}), |_| {
         if erased.is_empty() {
-            return format!("No run holds that text.\n{WARNING}\n");
+            let file =
+                if dry_run { "" } else { " The store's file has been cleared of old copies." };
+            return format!("No run holds that text.{file}\n{WARNING}\n");
         }
         let verb = if dry_run { "Would erase" } else { "Erased" };
         let runs = count(erased.len() as u64, "run");

@@ -1,5 +1,6 @@
 //! A secret that got into the log can be erased, and that is no way to forge history.
 
+mod again;
 mod erasing;
 mod forging;
 mod refusals;

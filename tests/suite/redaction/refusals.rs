@@ -43,6 +43,12 @@ fn a_text_that_is_part_of_the_logs_structure_is_refused() {
 }
 
 #[test]
+fn a_secret_that_is_given_as_an_argument_is_not_shown_again() {
+    let refusal = Sandbox::new().refused(Controller, "redact some-secret-text", "usage");
+    assert!(refusal.contains("stdin") && !refusal.contains("some-secret"), "{refusal}");
+}
+
+#[test]
 fn an_unfinished_run_that_holds_it_is_named() {
     let sandbox = leaked();
     let restart = string(&sandbox.ok("restart")["runId"]);

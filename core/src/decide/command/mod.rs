@@ -64,6 +64,7 @@ pub enum Command {
 
 pub fn decide(run: &Run, command: &Command, context: DecisionContext<'_>) -> Result<Decision> {
     check_access(run, context.actor)?;
+    context.secrets.refuse_in("the request ID", &context.key)?;
     let applies_after_the_end = match command {
         Command::RemoveFollowUp { .. }
         | Command::Resume { .. }
@@ -98,6 +99,7 @@ pub fn decide(run: &Run, command: &Command, context: DecisionContext<'_>) -> Res
         Command::ChangeFolder(folder) => lifecycle::change_folder(run, folder, context.actor),
         Command::Move(conversation) => {
             context.secrets.refuse_in("the agent command", &conversation.host)?;
+            context.secrets.refuse_in("the session's name", &conversation.session)?;
             lifecycle::move_to(run, conversation, context.actor)
         }
     }

@@ -88,7 +88,7 @@ fn attend_to(
     let mut decision = Decision::default();
     let node = context.definition.node(&step.node)?;
     // The step may have been started by another owner, which had them.
-    if let Some(pause) = start::pause_for_secrets(node.body(), environment) {
+    if let Some(pause) = start::pause_for_secrets(&step.node, node.body(), environment) {
         return Ok(pause);
     }
     let is_queued =

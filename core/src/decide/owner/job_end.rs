@@ -7,7 +7,7 @@ use crate::decide::{Decision, DecisionContext, Exit, JobEnd};
 use crate::log::NewValues;
 use crate::log::fact::{Finish, Outcome, StepResult, Task};
 use crate::run::{Attempt, Run};
-use crate::secrets::Secrets;
+use crate::secrets::{Secrets, mask_in};
 use crate::workflow::Body;
 use crate::{Code, Result, json, limits, text};
 
@@ -59,7 +59,14 @@ fn result_of(
             return Ok(StepResult::error(Outcome::Failed, &exit.describe()));
         }
         JobEnd::Exited(_) if !prints_json => return Ok(StepResult::ok(None)),
-        JobEnd::Exited(exit) => parse_stdout(&exit.stdout).map_err(|error| error.at("its stdout")),
+        JobEnd::Exited(exit) => {
+            parse_stdout(&exit.stdout).map_err(|error| match mask_in(&exit.stdout) {
+                Some(mask) => {
+                    error.at(format_args!("its stdout, with {mask} in place of a secret"))
+                }
+                None => error.at("its stdout"),
+            })
+        }
         JobEnd::Returned(value) => json::normalise(value.clone(), Code::InvalidOutput),
     };
     match value.and_then(|value| new_values.keep(secrets.mask_value(value), limits::OUTPUT)) {

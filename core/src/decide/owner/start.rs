@@ -26,7 +26,7 @@ pub fn decide(
     context: DecisionContext<'_>,
 ) -> Result<Decision> {
     let node = context.definition.node(&path)?;
-    if let Some(obstacle) = obstacle(run, node.body(), environment) {
+    if let Some(obstacle) = obstacle(run, &path, node.body(), environment) {
         return Ok(obstacle);
     }
     let frame = run.frame();
@@ -53,7 +53,12 @@ pub fn decide(
 }
 
 /// What happens instead, if the owner's machine lacks something that the step needs.
-fn obstacle(run: &Run, body: Body<'_>, environment: &dyn Environment) -> Option<Decision> {
+fn obstacle(
+    run: &Run,
+    node: &NodePath,
+    body: Body<'_>,
+    environment: &dyn Environment,
+) -> Option<Decision> {
     if let Body::Action(action) = body
         && !environment.has_action(&action.call)
     {
@@ -69,13 +74,17 @@ fn obstacle(run: &Run, body: Body<'_>, environment: &dyn Environment) -> Option<
         let detail = Some(run.folder.clone());
         return Some(Fact::Paused(Pause { cause: PauseCause::MissingFolder, detail }).into());
     }
-    pause_for_secrets(body, environment)
+    pause_for_secrets(node, body, environment)
 }
 
 /// No step runs without the secrets that it requires.
-pub fn pause_for_secrets(body: Body<'_>, environment: &dyn Environment) -> Option<Decision> {
+pub fn pause_for_secrets(
+    node: &NodePath,
+    body: Body<'_>,
+    environment: &dyn Environment,
+) -> Option<Decision> {
     let missing = missing_secrets(body.secrets(), |name| environment.has_variable(name));
-    let detail = (!missing.is_empty()).then(|| list(missing))?;
+    let detail = (!missing.is_empty()).then(|| format!("`{node}` needs {}", list(missing)))?;
     Some(Fact::Paused(Pause { cause: PauseCause::MissingSecret, detail: Some(detail) }).into())
 }
 
