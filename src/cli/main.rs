@@ -48,6 +48,9 @@ fn main() -> ExitCode {
 /// Prints help or a mistake in the arguments. A caller that asked for JSON gets the mistake as JSON.
 fn report_usage(error: &clap::Error) -> Exit {
     let wants_json = std::env::args_os().any(|argument| argument == "--json");
+    if let Some(refusal) = args::misplaced_secret(error) {
+        return Out::new(wants_json, false).error(refusal);
+    }
     if !error.use_stderr() || !wants_json {
         error.exit();
     }

@@ -4,6 +4,7 @@ mod options;
 
 use std::path::PathBuf;
 
+use clap::error::ContextKind;
 use clap::{Args, Parser, Subcommand};
 use midrun::{Code, Error};
 
@@ -328,9 +329,6 @@ pub enum Command {
         /// Only say where it is
         #[arg(long)]
         dry_run: bool,
-        /// A secret that was given as an argument by mistake, which must not be shown again
-        #[arg(hide = true)]
-        misplaced: Vec<String>,
     },
     /// Connect a live agent through JSON lines on stdin and stdout
     #[command(
@@ -364,6 +362,18 @@ pub fn usage_error(error: &clap::Error) -> Error {
     let text = error.render().to_string();
     let cause = text.split("\n\n").next().unwrap_or_default();
     Error::new(Code::Usage, cause.trim_start_matches("error: "))
+}
+
+/// clap would quote an argument to `redact`, which is most likely the secret.
+pub fn misplaced_secret(error: &clap::Error) -> Option<Error> {
+    let is_for_redact = error.get(ContextKind::Usage)?.to_string().contains("midrun redact");
+    let is_option = error.get(ContextKind::InvalidArg)?.to_string().starts_with("--");
+    (is_for_redact && !is_option).then(|| {
+        Error::new(Code::Usage, "the text to erase goes on stdin, and not in an argument")
+            .with_hint(
+                "run `midrun redact` alone and paste it, and take it out of your shell's history",
+            )
+    })
 }
 
 #[cfg(feature = "viewer")]

@@ -112,7 +112,7 @@ pub fn dispatch(cli: &Invocation, command: Command) -> Result<Exit> {
         Command::Backup { dest } => upkeep::backup(cli, &dest),
         Command::Restore { backup } => upkeep::restore(cli, &backup),
         Command::Prune(prune) => upkeep::prune(cli, &prune),
-        Command::Redact { dry_run, misplaced } => redact::redact(cli, dry_run, &misplaced),
+        Command::Redact { dry_run } => redact::redact(cli, dry_run),
 
         Command::Host => Ok(crate::host::serve(cli)),
         Command::Completions { shell } => {

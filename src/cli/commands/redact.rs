@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use midrun::{Code, Error, Result};
+use midrun::{Code, Result};
 use midrun_core::limits;
 use midrun_core::text::count;
 use midrun_projections::{Erased, Tone};
@@ -18,16 +18,7 @@ const WARNING: &str =
     "Backups, exports and the agent's own history still have the secret, so rotate it.";
 
 /// The text comes on stdin, since an argument would show in the shell's history and to other users.
-pub fn redact(cli: &Invocation, dry_run: bool, arguments: &[String]) -> Result<Exit> {
-    if !arguments.is_empty() {
-        return Err(Error::new(
-            Code::Usage,
-            "the text to erase goes on stdin, and not in an argument",
-        )
-        .with_hint(
-            "run `midrun redact` alone and paste it, and take it out of your shell's history",
-        ));
-    }
+pub fn redact(cli: &Invocation, dry_run: bool) -> Result<Exit> {
     let mut app = cli.store()?;
     let caller = caller(&app)?;
     if io::stdin().is_terminal() {

@@ -100,7 +100,7 @@ fn being_dropped_from_the_merge_queue_fails_the_run() {
 fn a_pull_request_that_the_agent_merged_fails_the_run() {
     let project = Project::new();
     project.github().ci = |push, _| vec![("test", if push == 0 { "failure" } else { "success" })];
-    project.at("repair", "GH_TOKEN=its-own gh pr merge 1 --squash");
+    project.at("repair", "GH_TOKEN=dummy gh pr merge 1 --squash");
     project.create("forbid", json!({}));
     assert_contains(&project.resume(1)["reason"], "merged outside this run's gate");
 }
