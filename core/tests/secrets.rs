@@ -112,3 +112,14 @@ fn only_a_whole_mask_counts_as_one() {
     assert_eq!(mask_in("a [masked: b] [masked:A_1]").as_deref(), Some("[masked:A_1]"));
     assert_eq!(mask_in("[masked] [masked:] [masked:A"), None);
 }
+
+#[test]
+fn each_of_many_secrets_is_found_at_any_depth_in_a_long_text() {
+    let values: Vec<String> = (0..40u8).map(|n| blake3::hash(&[n]).to_string()).collect();
+    let secrets = Secrets::new(values.iter().map(|value| ("TOKEN", value.as_bytes())));
+    for (value, depth) in values.iter().zip(4076..) {
+        let padding = ".".repeat(depth);
+        let masked = secrets.mask(&format!("{padding}{value} {}", values[0])).into_owned();
+        assert_eq!(masked, format!("{padding}{MASK} {MASK}"));
+    }
+}

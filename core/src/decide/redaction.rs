@@ -29,8 +29,8 @@ pub fn still_in_use(runs: &[RunId]) -> Error {
 
 /// The refusal of a new run whose input, settings or workflow is a value that has been erased.
 pub fn was_erased() -> Error {
-    Error::new(Code::HoldsSecret, "its input or its workflow holds a text that has been redacted")
-        .with_hint("take that text out. If it is no secret, prune the runs that it was erased from")
+    Error::new(Code::HoldsSecret, "its input, settings or workflow hold a text that has been redacted")
+        .with_hint("take that text out, or redact it again. If it is no secret, prune the runs that it was erased from")
 }
 
 /// What a person signs. `head` is that of the index stream, which has no definition.

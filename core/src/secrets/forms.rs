@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use crate::limits;
 
 /// A form is searched for by this many of its bytes.
-const ANCHOR: usize = 8;
+pub const ANCHOR: usize = 8;
 /// Programs break base64 into lines of at least this length.
 pub const BASE64_LINE: usize = 60;
 /// A line of a secret that has several is masked by itself too, if it is this long.

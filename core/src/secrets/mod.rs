@@ -3,16 +3,17 @@
 //! Only values that have been named are looked for. Nothing is guessed from how random a text seems,
 //! since a commit's ID looks like a token.
 
+mod anchors;
 mod eraser;
 mod forms;
 mod remains;
 mod stream;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
+use anchors::Anchors;
 pub use eraser::{Eraser, is_structure};
 use forms::{Fit, Form};
 use percent_encoding::percent_decode_str;
@@ -33,12 +34,10 @@ pub const ERASED: &str = "[masked:redacted";
 pub type Variables = BTreeMap<String, Vec<u8>>;
 
 /// Some secrets, in every form in which they are recognised.
-#[derive(Default)]
 pub struct Secrets {
     /// The longest comes first, so that a secret which begins with another is masked whole.
     forms: Vec<Form>,
-    /// Finds the places where a form may be. There is none if there are no forms.
-    anchors: Option<AhoCorasick>,
+    anchors: Anchors,
 }
 
 /// A secret in a text.
@@ -48,24 +47,15 @@ struct Found<'a> {
 }
 
 impl Secrets {
-    pub const NONE: &'static Self = &Self { forms: Vec::new(), anchors: None };
+    pub const NONE: &'static Self = &Self { forms: Vec::new(), anchors: Anchors::NONE };
 
     /// Each secret is a name for its mask, and a value.
     pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Self {
         let mut forms: Vec<Form> =
             secrets.into_iter().flat_map(|(name, value)| Form::all_of(name, value)).collect();
-        if forms.is_empty() {
-            return Self::default();
-        }
         forms.sort_by(|a, b| b.bytes.len().cmp(&a.bytes.len()).then(a.bytes.cmp(&b.bytes)));
         forms.dedup_by(|a, b| a.bytes == b.bytes);
-        // The search is fastest with few patterns. A DFA would add a millisecond to every command.
-        let anchors = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostFirst)
-            .kind(Some(AhoCorasickKind::ContiguousNFA))
-            .build(BTreeSet::from_iter(forms.iter().flat_map(Form::anchors)))
-            .expect("an environment is far too small to overflow the automaton");
-        Self { forms, anchors: Some(anchors) }
+        Self { anchors: Anchors::of(&forms), forms }
     }
 
     /// The variables that are `declared`, and those whose names say that they are secrets.
@@ -111,7 +101,9 @@ impl Secrets {
 
     /// The name of a secret that is somewhere in a value.
     pub fn name_in(&self, value: &Value) -> Option<&str> {
-        self.anchors.as_ref()?;
+        if self.forms.is_empty() {
+            return None;
+        }
         let in_text = |text: &str| Some(self.find(text.as_bytes(), 0)?.name);
         match value {
             Value::String(text) => in_text(text),
@@ -126,10 +118,9 @@ impl Secrets {
 
     /// The first secret that is wholly in `text`, and does not begin before `from`.
     fn find(&self, text: &[u8], from: usize) -> Option<Found<'_>> {
-        let anchors = self.anchors.as_ref()?;
         let mut next = from;
         loop {
-            let anchor = anchors.find(Input::new(text).range(next..))?.start();
+            let anchor = self.anchors.find(text, next)?;
             for start in forms::starts_for_anchor(anchor).filter(|start| *start >= from) {
                 for form in &self.forms {
                     if let Fit::Whole { end } = form.fit(text, start) {

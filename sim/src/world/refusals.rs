@@ -41,10 +41,15 @@ fn own_codes(request: Request) -> &'static [Code] {
         | Request::Update
         | Request::Remove { .. } => &[Code::NotFound, Code::RunFinished],
         Request::Pause | Request::Cancel => &[Code::RunFinished],
-        // The run that an earlier restart made is not found if it has been pruned.
-        Request::Restart { .. } => {
-            &[Code::NotFound, Code::RunFinished, Code::RunUnfinished, Code::SessionBusy]
-        }
+        // The run that an earlier restart made is not found if it has been pruned. Settings that were
+        // erased from another run cannot be stored again.
+        Request::Restart { .. } => &[
+            Code::HoldsSecret,
+            Code::NotFound,
+            Code::RunFinished,
+            Code::RunUnfinished,
+            Code::SessionBusy,
+        ],
         Request::Start { .. } => &[Code::InvalidInput, Code::SessionBusy],
         Request::Move | Request::Adopt => &[Code::SessionBusy],
         Request::Prune | Request::Redact => &[Code::RunUnfinished],
