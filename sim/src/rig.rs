@@ -165,7 +165,13 @@ impl Rig {
                 self.app().prune(&caller, &request)?;
                 self.runs.retain(|other| other != id);
             }
-            Operation::Redact => drop(self.app().redact(&caller, operation::LEAKED, false)?),
+            Operation::Redact => {
+                let has_erased = !self.app().redact(&caller, operation::LEAKED, false)?.is_empty();
+                self.check_is_erased();
+                if has_erased {
+                    self.check_replay();
+                }
+            }
         }
         Ok(accepted)
     }
@@ -204,13 +210,12 @@ impl Rig {
         }
     }
 
-    /// Checks that no row, and no process, still has the text that was erased.
-    pub fn check_is_erased(&mut self) {
+    /// Checks that no row still has the text that was erased.
+    fn check_is_erased(&self) {
         let count = "SELECT count(*) FROM (SELECT body FROM events UNION ALL SELECT body FROM blobs
             UNION ALL SELECT state FROM snapshots) WHERE instr(body, ?)";
         let rows = self.raw_connection().query_row(count, [operation::LEAKED], |row| row.get(0));
         assert_eq!(rows, Ok(0), "a redaction left its text");
-        self.check_replay();
     }
 
     /// Checks that no process still finds a run that has been pruned.

@@ -132,9 +132,6 @@ impl World {
         if ask.request == Request::Prune {
             self.after_prune(id);
         }
-        if ask.request == Request::Redact {
-            self.rig.check_is_erased();
-        }
     }
 
     /// The session's owner does some work, after taking over if there is none. This says whether it
