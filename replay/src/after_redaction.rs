@@ -58,10 +58,14 @@ pub fn with_present_hashes(creation: &Creation, values: &dyn Values) -> Result<C
 }
 
 /// Whether the event's values are whatever someone gave, and were not worked out by the engine.
-pub fn is_reply(event: &Event) -> bool {
-    let is_agents =
-        matches!(&event.fact, Fact::StepFinished(finish) if finish.step.kind == NodeKind::Agent);
-    is_agents || event.actor.kind != ActorType::Policy
+pub fn is_reply(run: &Run, event: &Event) -> bool {
+    event.actor.kind != ActorType::Policy || ends_agent_step(run, &event.fact)
+}
+
+fn ends_agent_step(run: &Run, fact: &Fact) -> bool {
+    let Fact::StepFinished(finish) = fact else { return false };
+    let is_under_way = run.attempt().is_some_and(|attempt| attempt.step == finish.step);
+    is_under_way && finish.step.kind == NodeKind::Agent && finish.result.outcome != Outcome::Skipped
 }
 
 pub fn has_been_erased(data: &impl serde::Serialize) -> bool {
@@ -70,14 +74,11 @@ pub fn has_been_erased(data: &impl serde::Serialize) -> bool {
 
 fn owner_may_differ(run: &Run, found: &Fact, context: DecisionContext<'_>) -> bool {
     let under_way = run.attempt().map(|attempt| &attempt.step);
-    if let Fact::StepFinished(finish) = found {
-        match finish.result.outcome {
-            Outcome::Skipped => return false,
-            _ if finish.step.kind == NodeKind::Agent && under_way == Some(&finish.step) => {
-                return true;
-            }
-            _ => {}
-        }
+    if ends_agent_step(run, found) {
+        return true;
+    }
+    if matches!(found, Fact::StepFinished(finish) if finish.result.outcome == Outcome::Skipped) {
+        return false;
     }
     let Ok(decision) = owner::decide(run, OwnerCommand::Advance(&CompleteEnvironment), context)
     else {

@@ -106,7 +106,8 @@ impl Auditor {
         let context = audit::context_of(event, definition, values);
         let mut judged = audit::judge_in_run(run, &event.fact, context);
         // A value stays erased, so even a later run can be given one that is not what it recorded.
-        if erasures.cover(event) || (erasures.touch(event) && after_redaction::is_reply(event)) {
+        if erasures.cover(event) || (erasures.touch(event) && after_redaction::is_reply(run, event))
+        {
             judged = judged.or_else(|objection| {
                 after_redaction::judge(run, event, objection, context)
                     .inspect(|_| erasures.leave_unjudged(event))
