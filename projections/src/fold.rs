@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{Record, RunId, SessionId, Values};
 use midrun_core::run::{Phase, Run};
-use midrun_core::secrets::ERASED;
+use midrun_core::secrets::has_been_erased;
 use midrun_core::time::Timestamp;
 use midrun_core::{Error, Hash, Result};
 use serde::{Deserialize, Serialize};
@@ -74,9 +74,8 @@ impl Projection {
     pub fn check_settings(&self) -> Result<()> {
         for (_, scope) in self.run.scopes() {
             let found = Hash::of_value(&scope.value);
-            // Verifying tells whether a redaction accounts for this.
-            let is_redacted = || scope.value.to_string().contains(ERASED);
-            if found != scope.hash && !is_redacted() {
+            // Verifying tells whether a redaction accounts for settings that hold its mask.
+            if found != scope.hash && !has_been_erased(&scope.value) {
                 return Err(Error::mismatch("the hash of its settings", scope.hash, found));
             }
         }

@@ -6,11 +6,10 @@
 use midrun_core::decide::command::{self, Command, Edit};
 use midrun_core::decide::owner::{self, CompleteEnvironment, OwnerCommand};
 use midrun_core::decide::{Consequence, DecisionContext, check_access, consent};
-use midrun_core::json::to_canonical;
 use midrun_core::log::fact::{Creation, Fact, NodeKind, Outcome};
 use midrun_core::log::{Act, ActorType, Event, Payload, Values};
 use midrun_core::run::Run;
-use midrun_core::secrets::ERASED;
+use midrun_core::secrets::has_been_erased;
 use midrun_core::{Code, Error, Hash, Result};
 
 use crate::audit;
@@ -66,10 +65,6 @@ fn ends_agent_step(run: &Run, fact: &Fact) -> bool {
     let Fact::StepFinished(finish) = fact else { return false };
     let is_under_way = run.attempt().is_some_and(|attempt| attempt.step == finish.step);
     is_under_way && finish.step.kind == NodeKind::Agent && finish.result.outcome != Outcome::Skipped
-}
-
-pub fn has_been_erased(data: &impl serde::Serialize) -> bool {
-    to_canonical(data).contains(ERASED)
 }
 
 fn owner_may_differ(run: &Run, found: &Fact, context: DecisionContext<'_>) -> bool {

@@ -8,6 +8,7 @@ use midrun_core::keys::Keyring;
 use midrun_core::log::fact::{Creation, Fact};
 use midrun_core::log::{Event, Record, Values, chain};
 use midrun_core::run::Run;
+use midrun_core::secrets::has_been_erased;
 use midrun_core::workflow::Definition;
 use midrun_core::{Error, Hash, Result, limits};
 
@@ -125,7 +126,7 @@ impl Auditor {
         };
 
         // What was signed is gone, so the redaction vouches for the event in its place.
-        if erasures.was_replaced(event) && after_redaction::has_been_erased(&event.signature) {
+        if erasures.was_replaced(event) && has_been_erased(&event.signature) {
             return Ok(());
         }
         let hash_of = |number: u64| {

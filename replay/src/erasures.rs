@@ -7,10 +7,10 @@ use midrun_core::log::chain::Head;
 use midrun_core::log::fact::Fact;
 use midrun_core::log::{Event, Record, RunId};
 use midrun_core::run::Run;
+use midrun_core::secrets::has_been_erased;
 use midrun_core::{Error, Result};
 
 use crate::Redacted;
-use crate::after_redaction::has_been_erased;
 
 #[derive(Default)]
 pub struct Erasures {
@@ -58,7 +58,7 @@ impl Erasures {
     }
 
     pub fn leave_unjudged(&mut self, event: &Event) {
-        if self.unjudged.last() != Some(&event.number) {
+        if !self.touch(event) {
             self.unjudged.push(event.number);
         }
     }

@@ -12,10 +12,9 @@ use midrun_core::json::Memo;
 use midrun_core::log::ScopeId;
 use midrun_core::log::fact::Change;
 use midrun_core::run::Run;
+use midrun_core::secrets::has_been_erased;
 use midrun_core::{Error, Hash};
 use serde_json::Value;
-
-use crate::after_redaction::has_been_erased;
 
 /// The size of a batch's events.
 const BATCH_BYTES: usize = 128 << 10;

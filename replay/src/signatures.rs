@@ -32,28 +32,28 @@ pub fn judge<'k>(
             return Err(Error::corrupt("its signature was made after another history than this"));
         }
     }
-    if reserved.is_none() || keyring.is_empty() {
+    if reserved.is_none() {
         return Ok(Vouching::NotNeeded);
     }
-    Ok(match signing_key.and_then(|public| keyring.find(&public)) {
-        Some(key) => Vouching::By(key),
-        None => Vouching::Missing(unsigned(&format!(
-            "this {}, which only a person may record",
-            event.fact.kind()
-        ))),
-    })
+    let what = format!("this {}, which only a person may record", event.fact.kind());
+    Ok(vouching(keyring, signing_key, &what))
 }
 
 pub fn judge_redaction<'k>(event: &Event, keyring: &'k Keyring) -> Result<Vouching<'k>> {
     let signing_key = redaction::check_recorded(event)
         .map_err(|error| Error::corrupt(format!("a redaction was forged: {}", error.message())))?;
+    Ok(vouching(keyring, signing_key, "the redaction that replaced a part of it"))
+}
+
+/// What the keyring makes of `what`, which must be signed wherever there are keys.
+fn vouching<'k>(keyring: &'k Keyring, signing_key: Option<String>, what: &str) -> Vouching<'k> {
     if keyring.is_empty() {
-        return Ok(Vouching::NotNeeded);
+        return Vouching::NotNeeded;
     }
-    Ok(match signing_key.and_then(|public| keyring.find(&public)) {
+    match signing_key.and_then(|public| keyring.find(&public)) {
         Some(key) => Vouching::By(key),
-        None => Vouching::Missing(unsigned("the redaction that replaced a part of it")),
-    })
+        None => Vouching::Missing(unsigned(what)),
+    }
 }
 
 pub fn unsigned(what: &str) -> Error {

@@ -73,12 +73,12 @@ impl Holders {
     }
 
     pub fn redaction(&self, reader: &Reader, eraser: &Eraser) -> Result<Redaction> {
+        limits::REDACTION.check(self.places.len() + self.streams.len())?;
         let mut redaction = Redaction::default();
         for place in &self.places {
             let Replacement { kept, hash, .. } = replace(reader, eraser, place)?;
             redaction.replaced.insert(kept, hash);
         }
-        limits::REDACTION.check(self.places.len() + self.streams.len())?;
         redaction.runs.extend(self.streams.iter().map(|stream| (stream.id.clone(), stream.head)));
         Ok(redaction)
     }

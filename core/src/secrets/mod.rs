@@ -21,6 +21,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 pub use stream::MaskedStream;
 
+use crate::json::to_canonical;
 use crate::text::is_identifier;
 use crate::{Code, Error, Result, limits};
 
@@ -136,6 +137,11 @@ impl Secrets {
 /// A blank secret counts as missing, since that is what a failed `TOKEN=$(...)` leaves.
 pub fn is_set(variables: &Variables, name: &str) -> bool {
     variables.get(name).is_some_and(|value| !value.trim_ascii().is_empty())
+}
+
+/// Whether a redaction has left its mask anywhere in `data`.
+pub fn has_been_erased(data: &impl Serialize) -> bool {
+    to_canonical(data).contains(ERASED)
 }
 
 /// What stands in place of a secret.
